@@ -15,13 +15,13 @@ from genoval.api.results import Result, labelled, merged_notes, provenance, stac
 from genoval.common.errors import GenovalError, InputError, some
 from genoval.common.ids import as_ids, near_match
 from genoval.common.resources import available_memory
-from genoval.models.expressions import column
 from genoval.models.solvers import plan
 from genoval.relationships import diagnostics
 from genoval.relationships.base import Relationship
 from genoval.relationships.genomic import GenomicRelationship, genomic_relationship
 from genoval.relationships.matrix import as_relationship
 from genoval.relationships.pedigree import PedigreeRelationship
+from genoval.terms.expressions import column
 
 HEAT_MAP_SIZE = 60
 INPUTS = "inputs"  # the `model` of rows that are about no model

@@ -12,8 +12,8 @@ from genoval.api.selection import check_split, splits_of
 from genoval.common.arrays import Integers
 from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids
-from genoval.models.expressions import as_numbers, column, find_column
 from genoval.models.layout import UNKNOWN_PARENT
+from genoval.terms.expressions import as_numbers, column, find_column
 from genoval.validation.folds import POOLED, Fold, dealt, sampled
 
 PARENTS = ("sire", "dam")

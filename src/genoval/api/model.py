@@ -13,14 +13,14 @@ from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids
 from genoval.common.plain import Storable
 from genoval.models.design import Design
-from genoval.models.expressions import as_numbers, column, find_column
-from genoval.models.missing_codes import without_codes
 from genoval.models.specification import specify
 from genoval.relationships.base import Relationship
 from genoval.relationships.genotypes import Genotypes
 from genoval.relationships.matrix import as_relationship
 from genoval.relationships.pedigree import PedigreeRelationship
-from genoval.validation.rules import apply_rule
+from genoval.terms.expressions import as_numbers, column, find_column
+from genoval.terms.missing_codes import without_codes
+from genoval.terms.rules import apply_rule
 
 if TYPE_CHECKING:
     from genoval.api.fit import Fit

@@ -10,9 +10,9 @@ from genoval.api.model import Model, listed
 from genoval.common.arrays import Mask
 from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids, locate
-from genoval.models.expressions import as_numbers, column, find_column, with_dates
 from genoval.relationships.base import Relationship
-from genoval.validation.rules import apply_rule
+from genoval.terms.expressions import as_numbers, column, find_column, with_dates
+from genoval.terms.rules import apply_rule
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,16 @@
 """Sparse columns for fixed terms, coded and named as R's model.matrix does with treatment contrasts."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from genoval.common.arrays import Integers
-from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids
-from genoval.models.expressions import Names, as_numbers
-from genoval.models.formula import Term
-
-# Numbers with a decimal mark, and dates: text like this is a damaged measurement rather than a label.
-MEASUREMENT = r"[-+]?\d*[.,]\d+|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
-
-Value: TypeAlias = pd.Series | pd.DataFrame
-
+from genoval.terms.expressions import Names
+from genoval.terms.formula import Term
+from genoval.terms.variables import Value, is_factor
 
 Name = list[tuple[int, str]]  # a coefficient's parts, each with its place in the term
 
@@ -27,32 +21,6 @@ class FixedTerm(NamedTuple):
     matrix: sparse.csr_array
     coefficients: list[str]
     levels: int
-
-
-def typed(value: Value) -> Value:
-    """A factor or numbers, by R's rule: text and logicals are factors."""
-    if isinstance(value, pd.DataFrame) or isinstance(value.dtype, pd.CategoricalDtype):
-        return value
-    if value.dtype.kind in "iufM":
-        return as_numbers(value)
-    if pd.api.types.infer_dtype(value) in ("integer", "floating", "mixed-integer-float"):
-        return as_numbers(value)
-    factor = value.astype("category")
-    if value.dtype.kind == "b":
-        return factor.cat.rename_categories({False: "FALSE", True: "TRUE"})
-    labels = factor.cat.categories.astype(str)
-    is_number = labels.str.fullmatch(r"[-+]?\d+") | labels.str.fullmatch(MEASUREMENT)
-    if 2 * is_number.sum() > len(labels) and not labels.str.fullmatch(r"\d+").all():
-        raise InputError(
-            f"Column {value.name!r} is text, yet most of it looks like numbers or dates "
-            f"(see {some(labels[~is_number] if not is_number.all() else labels, 3)}). Correct those cells, "
-            f"declare them with `missing` (--missing), or write factor({value.name}) if they are labels."
-        )
-    return factor
-
-
-def is_factor(value: Value) -> bool:
-    return isinstance(value, pd.Series) and isinstance(value.dtype, pd.CategoricalDtype)
 
 
 def build_terms(terms: list[Term], values: dict[str, Value], rows: Integers, names: Names) -> list[FixedTerm]:

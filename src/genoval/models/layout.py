@@ -10,10 +10,11 @@ from genoval.common.arrays import Floats, Integers
 from genoval.common.errors import InputError
 from genoval.common.ids import as_ids, locate
 from genoval.models.design import Effect, RandomGroup
-from genoval.models.expressions import Names, column, find_column
-from genoval.models.fixed_terms import Value, build_terms, is_factor
-from genoval.models.formula import Formula, Term
+from genoval.models.fixed_terms import build_terms
 from genoval.relationships.base import Independent, Relationship
+from genoval.terms.expressions import Names, column, find_column
+from genoval.terms.formula import Formula, Term
+from genoval.terms.variables import Value, is_factor
 
 UNKNOWN_PARENT = ("0", "", ".", "NA")
 

@@ -9,12 +9,12 @@ from genoval.common.arrays import Mask
 from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids
 from genoval.models.design import Design, RandomGroup
-from genoval.models.expressions import Names, as_numbers, column, require_columns
-from genoval.models.fixed_terms import Value, is_factor, typed
-from genoval.models.formula import Formula, parse_formula
 from genoval.models.layout import UNKNOWN_PARENT, Layout, dam_columns
-from genoval.models.missing_codes import NO_CODES, code_notes, refuse_undeclared_codes, without_codes
 from genoval.relationships.base import Relationship
+from genoval.terms.expressions import Names, as_numbers, column, require_columns
+from genoval.terms.formula import Formula, parse_formula
+from genoval.terms.missing_codes import NO_CODES, code_notes, refuse_undeclared_codes, without_codes
+from genoval.terms.variables import Value, is_factor, typed
 
 
 @dataclass(frozen=True)

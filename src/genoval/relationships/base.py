@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from genoval.common.arrays import Floats, Integers
+from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids, locate
 from genoval.common.plain import Storable
 
@@ -71,6 +72,17 @@ class Relationship(Storable, ABC):
     def trained_on(self, ids: pd.Index) -> "Relationship":
         """The same individuals, with whatever is learned from data (marker scaling) learned from `ids` alone."""
         return self
+
+    def for_records(self, ids: pd.Index) -> "Relationship":
+        """What a model of these recorded individuals uses. A pedigree with a `depth` drops its remoter ancestors."""
+        return self
+
+    def with_founders(self, ids: pd.Index) -> "Relationship":
+        """The same, with more individuals whose parents are unknown."""
+        raise InputError(
+            f"A {self.kind} relationship has no founders to add {some(ids)} to. Leave their records out with "
+            "unmatched='drop' (--unmatched drop), or add a pedigree and use the single-step model."
+        )
 
     def group_fractions(self) -> tuple[pd.Index, sparse.csr_array] | None:
         """Unknown-parent groups, and the fraction of each individual's genes (rows) that comes from each."""

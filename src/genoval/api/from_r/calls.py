@@ -24,7 +24,7 @@ from genoval.io.matrices.binary import read_raw
 from genoval.relationships.base import Relationship
 from genoval.relationships.genotypes import Genotypes
 from genoval.relationships.matrix import InverseRelationship, MatrixRelationship
-from genoval.validation.rules import apply_rule
+from genoval.terms.rules import apply_rule
 
 
 def call(

@@ -12,11 +12,11 @@ from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids, locate
 from genoval.common.tasks import run_tasks
 from genoval.models.design import Design, Effect, RandomGroup
-from genoval.models.missing_codes import refuse_undeclared_codes
 from genoval.models.predictor import Predictor
 from genoval.models.solvers import fit_design
 from genoval.relationships.base import Relationship
 from genoval.relationships.matrix import MatrixRelationship, as_relationship
+from genoval.terms.missing_codes import refuse_undeclared_codes
 
 
 def greml(

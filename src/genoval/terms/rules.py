@@ -8,7 +8,7 @@ import pandas as pd
 
 from genoval.common.arrays import Mask
 from genoval.common.errors import InputError, some
-from genoval.models.expressions import ISO_DATE, TOKEN, find_column, require_columns, with_dates
+from genoval.terms.expressions import ISO_DATE, TOKEN, find_column, require_columns, with_dates
 
 WORDS = {"and", "or", "not", "in", "True", "False", "abs"}
 # Unlike in a formula, a name may be followed by a method: tag.str.startswith("A").

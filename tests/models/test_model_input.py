@@ -10,7 +10,7 @@ from designs import additive, drawn_model, families, markers
 from numpy.testing import assert_allclose
 
 import genoval as gv
-from genoval.validation.rules import apply_rule
+from genoval.terms.rules import apply_rule
 
 ANIMALS = families(size=40)
 A = additive(ANIMALS)

@@ -152,6 +152,24 @@ class Names:
         raise NotImplementedError
 
 
+def evaluate(text: str, table: pd.DataFrame) -> pd.Series | pd.DataFrame:
+    """The value of one factor of a formula, such as `log(x)`, for every row."""
+    names = Names()
+    return names.evaluate(names.hide(text), table)
+
+
+def columns_in(text: str) -> list[str]:
+    """The columns that an expression names."""
+    names = Names()
+    return names.used_in(names.hide(text))
+
+
+def label(text: str) -> str:
+    """An expression as tables show it: without backticks."""
+    names = Names()
+    return names.show(names.hide(text))
+
+
 def _orthogonal_polynomials(x: pd.Series, degree: int) -> pd.DataFrame:
     known = x.dropna()
     if not 0 < degree < known.nunique():

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from genoval.common.errors import InputError
-from genoval.models.expressions import ALIAS, Names
+from genoval.terms.expressions import ALIAS, Names
 
 # A product of factors. The empty one is the intercept.
 Term = tuple[str, ...]
