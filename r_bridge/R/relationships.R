@@ -37,42 +37,16 @@ gv_grm <- function(genotypes, method, reference, weights, frequencies, min_maf, 
   G
 }
 
-#' Pedigree, single-step and given relationships
+#' Given relationships
 #'
-#' These relationships are never formed as matrices unless you ask. Index one by
-#' ids or positions to get a block, or call `as.matrix()` for all of it.
+#' Models take a matrix as it is, so this is needed only for an inverse.
 #'
-#' @param pedigree A data frame with the columns id, sire and dam, by those names
-#'   or as its first three. An unknown parent is 0, `NA`, a blank or a dot. For
-#'   `gv_single_step()`, also what `gv_pedigree()` returns.
-#' @param inbreeding Whether to allow for the parents' inbreeding. By default, yes.
-#' @param groups The labels in the parent columns that stand for unknown-parent groups.
-#' @param genomic What [gv_grm()] returns, or a matrix with ids as its dimnames.
-#' @param x A matrix or `Matrix` with ids as its dimnames, or a qgg `GRMlist`. Models
-#'   take those as they are, so `gv_relationship()` is needed only for an inverse.
+#' @param x A matrix or `Matrix` with ids as its dimnames, or a qgg `GRMlist`.
 #' @param inverse Whether `x` is the inverse of the relationship matrix. A sparse one stays sparse.
-#' @param blend The share of the pedigree relationships that is blended into G.
-#' @param tune Whether G is tuned to those `"before"` blending, `"after"` it, or not (`"none"`).
-#' @param tau,omega The weights of the inverses of G and of the genotyped individuals' block of A.
-#' @return A `gv_relationship`.
+#' @return A `gv_relationship`, like that of [gv_pedigree()].
 #' @examples
-#' A <- gv_pedigree(data.frame(id = c("c", "d"), sire = "a", dam = c("b", "c")))
-#' A["d", ]
-#' as.matrix(A)
-#' @export
-gv_pedigree <- function(pedigree, inbreeding, groups) {
-  call_python("pedigree_relationship", supplied())
-}
-
-#' @rdname gv_pedigree
-#' @export
-gv_single_step <- function(pedigree, genomic, blend, tune, tau, omega) {
-  if (is.data.frame(pedigree)) pedigree <- gv_pedigree(pedigree)
-  both <- lapply(list(pedigree, genomic), as_relationship)
-  call_python("single_step_relationship", c(both, supplied(except = c("pedigree", "genomic"))))
-}
-
-#' @rdname gv_pedigree
+#' ids <- c("a", "b")
+#' as.matrix(gv_relationship(matrix(c(2, -1, -1, 2), 2, dimnames = list(ids, ids)), inverse = TRUE))
 #' @export
 gv_relationship <- function(x, inverse = FALSE) {
   if (!inverse) return(call_python("relationships.matrix:as_relationship", list(as_relationship(x))))

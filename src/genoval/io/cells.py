@@ -15,8 +15,7 @@ import pandas as pd
 
 from genoval.common.errors import InputError
 from genoval.common.ids import as_ids
-
-MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL"})
+from genoval.terms.missing_codes import MISSING
 
 _EXPONENT = r"(?:[eEdD][+-]?+[0-9]++)?+"
 NUMBER_WITH = {

@@ -1,4 +1,4 @@
-"""Numbers that stand for a missing value. Zero is a record unless it is declared."""
+"""What stands for a missing value or an unknown parent. Zero is a record unless it is declared."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,11 @@ import pandas as pd
 
 from genoval.common.errors import InputError
 
+# Cells that are missing in any file, undeclared.
+MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL"})
+# Labels of an unknown parent, in a file or a data frame.
+UNKNOWN_PARENT = ("0", " ", *sorted(MISSING))
+# Once declared, these are missing in every column, and not only in the traits.
 USUAL_CODES = (-9, -99, -999, -9999, -99999, -99.9, -999.9, 999, 9999, 99999)
 NO_CODES = "none"
 

@@ -1,0 +1,31 @@
+#' Pedigree and single-step relationships
+#'
+#' These relationships are never formed as matrices unless you ask. Index one by
+#' ids or positions to get a block, or call `as.matrix()` for all of it.
+#'
+#' @param pedigree A data frame with the columns id, sire and dam, by those names
+#'   or as its first three. An unknown parent is 0, `NA`, a blank or a dot. For
+#'   `gv_single_step()`, also what `gv_pedigree()` returns.
+#' @param inbreeding Whether to allow for the parents' inbreeding. By default, yes.
+#' @param groups The labels in the parent columns that stand for unknown-parent groups.
+#' @param genomic What [gv_grm()] returns, or a matrix with ids as its dimnames.
+#' @param blend The share of the pedigree relationships that is blended into G.
+#' @param tune Whether G is tuned to those `"before"` blending, `"after"` it, or not (`"none"`).
+#' @param tau,omega The weights of the inverses of G and of the genotyped individuals' block of A.
+#' @return A `gv_relationship`.
+#' @examples
+#' A <- gv_pedigree(data.frame(id = c("c", "d"), sire = "a", dam = c("b", "c")))
+#' A["d", ]
+#' as.matrix(A)
+#' @export
+gv_pedigree <- function(pedigree, inbreeding, groups) {
+  call_python("pedigree_relationship", supplied())
+}
+
+#' @rdname gv_pedigree
+#' @export
+gv_single_step <- function(pedigree, genomic, blend, tune, tau, omega) {
+  if (is.data.frame(pedigree)) pedigree <- gv_pedigree(pedigree)
+  both <- lapply(list(pedigree, genomic), as_relationship)
+  call_python("single_step_relationship", c(both, supplied(except = c("pedigree", "genomic"))))
+}
