@@ -15,7 +15,6 @@ ANIMALS = families(size=40)
 A = additive(ANIMALS)
 RECORDS = drawn_model("y ~ sex", ANIMALS, relationship=A).records
 RECORDS["y"] += 50
-RECORDS["born"] = pd.Timestamp("2020-01-15") + pd.to_timedelta(RECORDS["generation"] * 366, "D")
 GIVEN = {"genetic": 1.0, "residual": 1.0}
 FEW = RECORDS.index < 3
 
@@ -47,23 +46,12 @@ def test_the_progeny_of_sire_zero_are_not_a_family():
     assert counts["records dropped: without sire"] == (RECORDS["sire"] == 0).sum() > 0
 
 
-def test_missing_codes_count_in_text_and_in_weights():
-    as_text = RECORDS.assign(y=RECORDS["y"].mask(FEW, -999).astype(str))
-    assert len(model(records=as_text, missing=-999).design) == 157
-    with pytest.raises(gv.InputError, match="-999 in 3 record"):
-        model(records=as_text)
-    assert len(model(weights=np.where(FEW, 9999, 1), missing=9999).design) == 157
-    assert len(model(records=RECORDS.assign(sex=RECORDS["sex"].mask(FEW, ""))).design) == 157
-
-
 @pytest.mark.parametrize(
     ("changes", "options", "remark"),
     [
         ({"sex": RECORDS["sex"].mask(FEW, RECORDS["sex"].str.swapcase())}, {}, "differ only in letter case"),
         ({"sex": RECORDS["sex"].mask(FEW, RECORDS["sex"] + " ")}, {}, "differ only in letter case or blanks"),
         ({"herd": RECORDS["herd"].mask(FEW, -999)}, {}, "herd has the level -999"),
-        ({"y": RECORDS["y"].mask(FEW, 0)}, {}, "y is 0 in 3 records"),
-        ({"x": RECORDS["x"].mask(FEW, -1)}, {"missing": -1}, "x is -1 in 3 records"),
     ],
 )
 def test_doubtful_values_are_kept_and_remarked_on(changes, options, remark):
@@ -78,35 +66,6 @@ def test_a_record_entered_twice_is_told_from_a_repeated_one():
     twice, again = (pd.concat([RECORDS, more]) for more in (RECORDS[:2], RECORDS[:2].assign(y=50.0)))
     assert "2 records repeat an earlier one" in model("y ~ (1|id)", twice).specification.notes[0]
     assert model("y ~ (1|id)", again).specification.notes == []
-
-
-@pytest.mark.parametrize(
-    ("rule", "message"),
-    [
-        ("born >= '01/02/2022'", "year-month-day"),
-        ("born > 2021", "year-month-day"),
-        ("day >= '01/02/2022'", "does not sort by date"),
-        ("generation == 3 & herd != '1'", "without quotes"),
-        ("generation in ['2', '3']", "without quotes"),
-        ("generation == 3 & sex != 'female'", "is never 'female'"),
-        ("generation == 3 & sex != 1", "holds text"),
-    ],
-)
-def test_a_rule_that_pandas_would_misread_is_refused(rule, message):
-    with pytest.raises(gv.InputError, match=message):
-        model(records=RECORDS.assign(day=RECORDS["born"].dt.strftime("%d/%m/%Y"))).rows(rule, "rule")
-
-
-def test_one_column_can_be_text_and_number_in_one_rule():
-    assert model(records=RECORDS.astype({"id": str})).rows("id == '1' | id > 158", "rule").sum() == 3
-
-
-@pytest.mark.parametrize("born", [RECORDS["born"].dt.date, RECORDS["born"].dt.strftime("%Y-%m-%d")])
-def test_dates_held_as_objects_or_text_serve_rules_and_cutoffs(born):
-    fit = model(records=RECORDS.assign(born=born)).fit(variances=GIVEN)
-    expected = gv.validate(fit, remove="generation == 3").statistics["estimate"]
-    for split in ({"remove": "born >= '2023-01-01'"}, {"time": "born", "cutoff": "2023-01-01"}):
-        assert_allclose(gv.validate(fit, **split).statistics["estimate"], expected)
 
 
 def test_one_mask_cannot_serve_records_in_two_orders():

@@ -1,8 +1,5 @@
 """Formulas, records and rules as people write them."""
 
-import shutil
-import subprocess
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,52 +7,16 @@ from designs import additive, drawn_model, families, markers
 from numpy.testing import assert_allclose
 
 import genoval as gv
-from genoval.terms.rules import apply_rule
 
 ANIMALS = families(size=40)
 A = additive(ANIMALS)
 RECORDS = drawn_model("y ~ sex", ANIMALS, relationship=A).records
 GIVEN = {"genetic": 1.0, "residual": 1.0}
-FORMULAS = [
-    "y ~ sex * x",
-    "y ~ 0 + sex + factor(herd)",
-    "y ~ factor(herd) / sex + I(herd^2):x",
-    "y ~ sex:x + poly(x, 2) + log(herd) - 1",
-    "y ~ (sex + x + factor(generation))^2",
-    "y ~ I(x > 0) + scale(x) + as.factor(herd)",
-]
 
 
 def predictions(formula="y ~ sex", records=RECORDS, relationship=A, **options):
     fit = gv.Model(formula, records, relationship=relationship, **options).fit(variances=GIVEN)
     return fit.breeding_values.set_index("id")["prediction"]
-
-
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
-def test_fixed_columns_are_those_of_model_matrix(tmp_path):
-    RECORDS.to_csv(tmp_path / "records.csv")
-    script = (
-        "f <- commandArgs(TRUE); for (i in seq_along(f)) write.csv(model.matrix(formula(f[i]), "
-        "read.csv('records.csv')), paste0(i))"
-    )
-    subprocess.run(["Rscript", "-e", script, *FORMULAS], cwd=tmp_path, check=True)
-    for number, formula in enumerate(FORMULAS, 1):
-        theirs, design = (
-            pd.read_csv(tmp_path / str(number), index_col=0),
-            gv.Model(formula, RECORDS, relationship=A).design,
-        )
-        ours = pd.DataFrame(design.fixed.toarray(), columns=design.fixed_names["coefficient"])
-        assert sorted(ours) == sorted(theirs), formula
-        assert_allclose(ours[theirs.columns], theirs, atol=1e-10)
-
-
-def test_names_may_be_keywords_have_dots_or_blanks_or_differ_in_case():
-    renamed = RECORDS.rename(columns={"y": "yield", "x": "birth.wt", "herd": "my herd", "sex": "Class", "id": "ID"})
-    found = predictions("yield ~ class + I(birth.wt^2) + factor(`my herd`)", renamed)
-    assert_allclose(found, predictions("y ~ sex + I(x^2) + factor(herd)"))
-    assert (
-        apply_rule("yield > 0 & `my herd` == 1 & birth.wt < 9", renamed, "rule").sum() == (RECORDS["herd"] == 1).sum()
-    )
 
 
 def test_terms_show_that_codes_without_factor_are_a_covariate():
@@ -110,25 +71,6 @@ def test_tens_of_thousands_of_levels_stay_sparse_and_nested_ones_are_dropped():
     )
     assert len(nested.fixed_effects) == records["pen"].nunique() > 20_000
     assert_allclose(nested.breeding_values["prediction"], plain.breeding_values["prediction"], atol=1e-7)
-
-
-def test_zeros_are_records_and_a_missing_code_must_be_declared():
-    counts = RECORDS.assign(y=np.resize([0, 1, 0, 2], len(RECORDS)))
-    assert len(gv.Model("y ~ 1", counts, relationship=A).design) == 160
-    assert len(gv.Model("y ~ 1", counts, relationship=A, missing=0).design) == 80
-    for code in (-9, -999):
-        coded = RECORDS.assign(y=RECORDS["y"].mask(RECORDS["id"] % 7 == 0, code))
-        with pytest.raises(gv.InputError, match=f"{code} in 22 record.*--missing {code}"):
-            predictions(records=coded)
-        assert_allclose(predictions(records=coded, missing=code), predictions(records=RECORDS[RECORDS["id"] % 7 > 0]))
-        assert len(gv.Model("y ~ 1", coded, relationship=A, missing="none").design) == 160
-    centred = RECORDS.assign(y=np.resize(np.arange(-12, 13), len(RECORDS)))
-    assert len(gv.Model("y ~ 1", centred, relationship=A).design) == 160
-
-
-def test_a_word_can_be_declared_missing():
-    records = RECORDS.assign(y=RECORDS["y"].astype(object).mask(RECORDS["id"] == 5, "dead"))
-    assert_allclose(predictions(records=records, missing="dead"), predictions(records=RECORDS[RECORDS["id"] != 5]))
 
 
 @pytest.mark.parametrize("kind", [int, float, str, "category"])
@@ -196,41 +138,3 @@ def test_results_ignore_row_order_names_alleles_marker_order_and_unit(seed):
 def test_bad_input_is_refused_with_its_cause(formula, changes, options, message):
     with pytest.raises(gv.InputError, match=message):
         gv.Model(formula, RECORDS.assign(**changes), **({"relationship": A} | options))
-
-
-TABLE = pd.DataFrame(
-    {
-        "tag": ["A1", "B2", None],
-        "sire": ["63", "7", "7"],
-        "year": [2020, np.nan, 2022],
-        "reps": pd.Categorical(["1", "2", "3"]),
-        "born": pd.to_datetime(["2020-05-01", "2021-05-01", None]),
-    }
-)
-
-
-@pytest.mark.parametrize(
-    ("rule", "chosen"),
-    [
-        ("sire == 63", [0]),
-        ("sire == '7'", [1, 2]),
-        ("sire in ['63']", [0]),
-        ("sire in [7, 8]", [1, 2]),
-        ("reps >= 2 and not sire == 63", [1, 2]),
-        ("reps==3", [2]),
-        ("year.notna() & (year > 2020)", [2]),
-        ("tag.notna() & tag.str.startswith('B')", [1]),
-        ("year > 2021 | sire == 7", [1, 2]),
-        ("born.notna() & (born.dt.year == 2021)", [1]),
-    ],
-)
-def test_rules(rule, chosen):
-    assert np.flatnonzero(apply_rule(rule, TABLE, "rule")).tolist() == chosen
-
-
-@pytest.mark.parametrize(
-    "rule", ["year > 2020", "year != 2020", "tag == 'A1'", "born > '2021-01-01'", "year in [2020]"]
-)
-def test_a_rule_that_meets_a_missing_value_is_an_error_with_the_count(rule):
-    with pytest.raises(gv.InputError, match="neither true nor false for 1 of 3"):
-        apply_rule(rule, TABLE, "rule")

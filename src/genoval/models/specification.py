@@ -13,8 +13,9 @@ from genoval.models.layout import UNKNOWN_PARENT, Layout, dam_columns
 from genoval.relationships.base import Relationship
 from genoval.terms.expressions import Names, as_numbers, column, require_columns
 from genoval.terms.formula import Formula, parse_formula
-from genoval.terms.missing_codes import NO_CODES, code_notes, refuse_undeclared_codes, without_codes
-from genoval.terms.variables import Value, is_factor, typed
+from genoval.terms.missing_codes import NO_CODES, without_codes
+from genoval.terms.stray_values import refuse_stray_values
+from genoval.terms.variables import Value, is_factor, refuse_doubtful, typed
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,10 @@ def specify(
     responses, categories = _responses(traits, names, table)
     measured = {*trait_columns, *(name for f, v in values.items() if not is_factor(v) for name in names.used_in(f))}
     if NO_CODES not in missing:
-        refuse_undeclared_codes((name, table[name]) for name in sorted(measured) if table[name].dtype.kind in "iufO")
+        for name in sorted(measured):
+            refuse_stray_values(name, table[name], is_trait=name in trait_columns)
+    for factor in sorted(factors):
+        refuse_doubtful(names.quoted(factor), table)
     for text, value in [*values.items(), *zip((trait for trait, _ in traits), responses, strict=True)]:
         _check_finite(names, text, value, table, ids)
 
@@ -96,10 +100,7 @@ def specify(
             terms.append((trait_names[effect.trait], effect.name, f"random, {group.relationship.kind}", levels))
     recorded = ids[usable.any(axis=1)]
     counts["individuals with records"] = recorded.nunique()
-    notes = [
-        *(n for c in sorted(measured) for n in code_notes(c, table[c], missing, is_trait=c in trait_columns)),
-        *(n for c in names.names if c not in measured for n in _level_notes(table[c])),
-    ]
+    notes = [note for name in names.names if name not in measured for note in _level_notes(table[name])]
     if len(recorded) > recorded.nunique() and (copies := _copies(records, ids, usable.any(axis=1))).size:
         notes.append(
             f"{len(copies)} records repeat an earlier one in every column ({some(copies.unique(), 3)}), and "

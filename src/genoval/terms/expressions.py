@@ -106,6 +106,10 @@ class Names:
         text = re.sub(r"\s*\*\*\s*", "^", text.strip()).replace("as_", "as.")
         return ALIAS.sub(lambda alias: self.names[int(alias[1])], text)
 
+    def quoted(self, text: str) -> str:
+        """As `show`, with backticks around the names, so that it can be read again."""
+        return self.show(ALIAS.sub(r"`\g<0>`", text))
+
     def used_in(self, text: str) -> list[str]:
         return [self.names[int(number)] for number in ALIAS.findall(text)]
 

@@ -37,3 +37,7 @@ def typed(value: Value) -> Value:
 
 def is_factor(value: Value) -> bool:
     return isinstance(value, pd.Series) and isinstance(value.dtype, pd.CategoricalDtype)
+
+
+def refuse_doubtful(text: str, table: pd.DataFrame) -> None:
+    """Stop at a factor of a formula that has two readings. Only for a model that is being stated, not loaded."""

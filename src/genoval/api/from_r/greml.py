@@ -16,7 +16,7 @@ from genoval.models.predictor import Predictor
 from genoval.models.solvers import fit_design
 from genoval.relationships.base import Relationship
 from genoval.relationships.matrix import MatrixRelationship, as_relationship
-from genoval.terms.missing_codes import refuse_undeclared_codes
+from genoval.terms.stray_values import refuse_stray_values
 
 
 def greml(
@@ -38,7 +38,7 @@ def _design(y: Floats, X: Floats, kernels: dict[str, Any], ids: pd.Index | None,
             f"{lacking.sum()} of the {count} rows have a missing or infinite value in y or X: "
             f"{some(np.flatnonzero(lacking) + 1)}. Remove them, or use gv_fit, which drops and counts them."
         )
-    refuse_undeclared_codes([("y", pd.Series(y))])
+    refuse_stray_values("y", pd.Series(y), is_trait=True)
     related = {name: _relationship(name, kernel) for name, kernel in kernels.items()}
     labelled = {name: own.ids for name, own in related.items() if not isinstance(kernels[name], np.ndarray)}
     # model.matrix names rows by their numbers, so only the same ids in another order tell of a mistake.
