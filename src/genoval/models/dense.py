@@ -8,6 +8,7 @@ from scipy import linalg, sparse
 
 from genoval.common.arrays import Floats
 from genoval.common.progress import announced, progress
+from genoval.linalg import tiled
 from genoval.linalg.kronecker import KroneckerRows
 from genoval.models.design import Design, Variances
 from genoval.models.whitened import Cost, WhitenedSolver, WhitenedSystem
@@ -54,13 +55,9 @@ class DenseSystem(WhitenedSystem):
         self.solver = solver
         V, pairs = solver.random_covariance(variances, precision), self.design.residual
         V[pairs.rows, pairs.columns] += np.where(pairs.rows >= pairs.columns, pairs.covariance(variances[-1]).data, 0)
-        # A lower triangle in C order is an upper one in Fortran order, so LAPACK works in place.
-        potrf, trtri = linalg.get_lapack_funcs(["potrf", "trtri"], [V])
-        factor, failed = potrf(V.T, lower=False, overwrite_a=True, clean=False)
-        if failed:
-            raise np.linalg.LinAlgError("V is not positive definite")
+        factor = tiled.cholesky(V)
         log_determinant = 2 * np.log(factor.diagonal().astype(float)).sum()
-        self.inverse_factor, _ = trtri(factor, lower=False, overwrite_c=True)
+        self.inverse_factor = tiled.invert_triangle(factor).T
         self._take_out_fixed(solver, self.forward(solver.basis), log_determinant)
 
     def forward(self, columns: Floats) -> Floats:
@@ -91,12 +88,8 @@ class DenseSystem(WhitenedSystem):
 
     def _projection(self) -> Floats:
         """The lower triangle of P."""
-        lauum, syrk = (
-            linalg.get_lapack_funcs("lauum", [self.inverse_factor]),
-            linalg.get_blas_funcs("syrk", [self.inverse_factor]),
-        )
-        upper, _ = lauum(self.inverse_factor)
-        return (syrk(-1.0, self._fixed_part, beta=1.0, c=upper, overwrite_c=True) if self._fixed_part.size else upper).T
+        inverse = tiled.square_triangle(self.inverse_factor.T.copy())
+        return tiled.add_outer(inverse, self._fixed_part, -1.0)
 
     def projection_entries(self, lower: Floats | None = None) -> Floats:
         if len(self.design.traits) == 1:
