@@ -11,6 +11,7 @@
 #' @param path The file. For genotypes also several, or a pattern such as `"chr*.bed"`.
 #' @param relationship A relationship, or a matrix with ids as its dimnames.
 #' @param inverse Whether the file holds the inverse of the relationship matrix.
+#' @param encoding Of the matrix file and its list of ids, such as `"cp1250"`.
 #' @param ... Options of the Python function of the same name, without `gv_`. For tables they
 #'   include `missing`, `text`, `header`, `sheet`, `decimal`, `dates` and `encoding`.
 #' @return A data frame, a character vector of ids, genotypes or a relationship.
@@ -39,7 +40,7 @@ gv_read_genotypes <- function(path, ...) call_python("read_genotypes", list(as_p
 
 #' @rdname gv_files
 #' @export
-gv_read_relationship <- function(path, inverse) {
+gv_read_relationship <- function(path, inverse, encoding) {
   path <- as_path(path)
   call_python("read_relationship", supplied())
 }

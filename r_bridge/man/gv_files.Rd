@@ -18,7 +18,7 @@ gv_read_ids(path)
 
 gv_read_genotypes(path, ...)
 
-gv_read_relationship(path, inverse)
+gv_read_relationship(path, inverse, encoding)
 
 gv_write_relationship(relationship, path, inverse)
 }
@@ -29,6 +29,8 @@ gv_write_relationship(relationship, path, inverse)
 include \code{missing}, \code{text}, \code{header}, \code{sheet}, \code{decimal}, \code{dates} and \code{encoding}.}
 
 \item{inverse}{Whether the file holds the inverse of the relationship matrix.}
+
+\item{encoding}{Of the matrix file and its list of ids, such as \code{"cp1250"}.}
 
 \item{relationship}{A relationship, or a matrix with ids as its dimnames.}
 }

@@ -169,7 +169,7 @@ def test_a_bed_beyond_memory_is_mapped(tmp_path, monkeypatch):
         (".bed", lambda data: b"\0" + data[1:], "not a PLINK bed file"),
         (".bed", lambda data: data[:2] + b"\0" + data[3:], "old order"),
         (".bim", lambda data: data.replace(b"m2", b"m 2"), "Line 2 .* has 7 fields"),
-        (".fam", lambda data: data.replace(b"\ta\t", b"\tb\t"), "Duplicate ids"),
+        (".fam", lambda data: data.replace(b"a\ta\t", b"b\tb\t"), "Duplicate ids"),
     ],
 )
 def test_damaged_bed(bed, suffix, change, message):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -23,8 +23,8 @@ DIGIT_VALUES[ord(".")] = np.nan
 class MatrixText:
     """The lines of a matrix below any titles. `head` holds the cells of the first few, to be judged by."""
 
-    def __init__(self, stream: IO[str], path: Path) -> None:
-        self.path = path
+    def __init__(self, stream: IO[str], path: Path, missing: Collection[str] = ()) -> None:
+        self.path, self.missing = path, missing
         lines = ((number, line) for number, line in enumerate(stream, 1) if re.search(r'[^\s,;|"]', line))
         first = list(islice(lines, HEAD_LINES))
         self.separator = find_separator([line for _, line in first])
@@ -101,6 +101,7 @@ class MatrixText:
         for position in sorted(labels, reverse=True):
             del cells[position]
         values = {cell: as_number(cell) for cell in set(cells)}
+        values |= {code: np.nan for code in self.missing if values.get(code) is None}
         if None in values.values():
             position = next(position for position, cell in enumerate(cells) if values[cell] is None)
             raise InputError(

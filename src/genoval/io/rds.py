@@ -17,8 +17,11 @@ TYPES |= {"STR": "character", "VEC": "list", "S4": "S4"}
 LATIN1_FLAG, UTF8_FLAG = 1 << 2, 1 << 3
 
 
-def read_rds(path: FilePath) -> Any:
-    """Read what saveRDS wrote, as pandas and NumPy objects, lists and dicts. Nothing in the file is run."""
+def read_rds(path: FilePath, *, encoding: str | None = None) -> Any:
+    """Read what saveRDS wrote, as pandas and NumPy objects, lists and dicts. Nothing in the file is run.
+
+    encoding: for a file that does not state its own, as those of R before 3.6 do not.
+    """
     from rdata import parser
 
     path = input_file(path)
@@ -30,7 +33,7 @@ def read_rds(path: FilePath) -> Any:
         require_memory(3.0 * max(min(size, 1032 * len(data)), len(data)), f"Reading {path}", "Save it in parts.")
         constructors = {**parser.DEFAULT_ALTREP_MAP, b"deferred_string": _deferred_text}
         parsed = parser.parse_data(data, altrep_constructor_dict=constructors)
-        return as_pandas(_Reader(parsed.extra.encoding or "utf-8").convert(parsed.object))
+        return as_pandas(_Reader(parsed.extra.encoding or encoding or "utf-8").convert(parsed.object))
 
 
 def _deferred_text(state: Any) -> tuple[Any, Any]:

@@ -149,15 +149,17 @@ class GenomicRelationship(Relationship):
         return GenomicRelationship(**self.stored_fields() | {"reference": self.ids[self.ids.isin(ids)]})
 
     def summary(self) -> dict[str, Any]:
-        drops = {f"markers dropped {reason}": count for reason, count in self.coding.dropped.items()}
-        drops["individuals dropped without any call"] = len(self.without_calls)
+        if_any = {f"markers dropped {reason}": count for reason, count in self.coding.dropped.items()} | {
+            "individuals dropped without any call": len(self.without_calls),
+            "encoding of the genotypes": self.genotypes.encoding,
+        }
         return {
             "individuals": len(self),
             "method": self.method,
             "reference individuals": self.reference_size,
             "markers read": self.genotypes.shape[1],
             "markers used": len(self.coding.used),
-        } | {what: count for what, count in drops.items() if count}
+        } | {what: value for what, value in if_any.items() if value}
 
     @cached_property
     def matrix(self) -> Floats:

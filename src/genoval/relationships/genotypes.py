@@ -31,6 +31,7 @@ class Genotypes(Storable):
 
     Either `packed` holds calls as a PLINK bed file does (a row of bytes per marker, four individuals to a
     byte, lowest bits first), or `values` holds dosages (markers by individuals, NaN where missing).
+    `encoding` is that of the files they came from, unless it was UTF-8.
     """
 
     def __init__(
@@ -39,11 +40,13 @@ class Genotypes(Storable):
         markers: pd.DataFrame,
         packed: NDArray[np.uint8] | None = None,
         values: Floats | None = None,
+        encoding: str | None = None,
     ) -> None:
         self.ids = ids
         self.markers = markers
         self.packed = None if packed is None else np.ascontiguousarray(packed, dtype=np.uint8)
         self.values = values
+        self.encoding = encoding
 
     @classmethod
     def from_bed(cls, packed: Any, ids: Any, markers: Any, source: str = "the genotypes") -> "Genotypes":
@@ -111,10 +114,10 @@ class Genotypes(Storable):
         """Some individuals and markers, by position or mask, in the order given."""
         ids, table = self.ids[individuals], self.markers.iloc[markers].reset_index(drop=True)
         if self.values is not None:
-            return Genotypes(ids, table, values=self.values[markers][:, individuals])
+            return Genotypes(ids, table, values=self.values[markers][:, individuals], encoding=self.encoding)
         assert self.packed is not None
         positions = np.arange(len(self))[individuals]
-        return Genotypes(ids, table, packed=two_bit.take(self.packed[markers], positions))
+        return Genotypes(ids, table, packed=two_bit.take(self.packed[markers], positions), encoding=self.encoding)
 
     def has_calls(self) -> Mask:
         """Which individuals have a call at any marker."""

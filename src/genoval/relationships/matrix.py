@@ -49,16 +49,24 @@ def as_relationship(source: Any, *, inverse: bool = False) -> Relationship:
     return InverseRelationship(ids, values) if inverse else MatrixRelationship(ids, values)
 
 
-class MatrixRelationship(Relationship):
+class GivenRelationship(Relationship):
+    """One that the user computed. `encoding` is that of the files it came from, unless it was UTF-8."""
+
+    kind = "matrix"
+    encoding: str | None
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | ({"encoding of the matrix": self.encoding} if self.encoding else {})
+
+
+class MatrixRelationship(GivenRelationship):
     """A dense matrix with ids. It may be singular, and is used as given: no ridge is added.
 
     A float64 array is not copied, so it must not be changed afterwards.
     """
 
-    kind = "matrix"
-
-    def __init__(self, ids: Any, matrix: Floats) -> None:
-        self.ids = unique_ids(ids, "the relationship matrix")
+    def __init__(self, ids: Any, matrix: Floats, encoding: str | None = None) -> None:
+        self.ids, self.encoding = unique_ids(ids, "the relationship matrix"), encoding
         matrix = np.asarray(matrix, dtype=float)
         _check_shape(matrix, self.ids)
         # Being symmetric, it goes from Fortran order to C order without a copy.
@@ -99,16 +107,15 @@ def semidefinite_root(matrix: Floats) -> Floats:
     return np.tril(factor[:, :rank])[np.argsort(pivots)]
 
 
-class InverseRelationship(Relationship):
+class InverseRelationship(GivenRelationship):
     """A relationship given by its inverse, sparse or dense, with both triangles."""
 
-    kind = "matrix"
     has_sparse_inverse = True
 
-    def __init__(self, ids: Any, inverse: Any) -> None:
+    def __init__(self, ids: Any, inverse: Any, encoding: str | None = None) -> None:
         from genoval.linalg.cholesky import SparseCholesky
 
-        self.ids = unique_ids(ids, "the inverse relationship matrix")
+        self.ids, self.encoding = unique_ids(ids, "the inverse relationship matrix"), encoding
         _check_shape(inverse, self.ids)
         self.inverse = sparse.csr_array(inverse, dtype=float)
         difference = abs(self.inverse - self.inverse.T).tocoo()

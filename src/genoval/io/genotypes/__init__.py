@@ -5,12 +5,15 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from genoval.common.errors import InputError, check_choice, some
 from genoval.common.progress import progress
+from genoval.io.decoding import Decoder
 from genoval.io.files import FilePath, beside, format_suffix, input_file
 from genoval.io.genotypes.blocks import join_markers
 from genoval.io.genotypes.matrix import read_matrix_rds, read_matrix_text
+from genoval.io.genotypes.missing_calls import Codes, MissingCalls
 from genoval.io.genotypes.plink import read_bed, read_pgen, write_bed
 from genoval.io.genotypes.snp_text import is_snp_text, read_snp_text
 from genoval.io.genotypes.vcf import read_vcf
@@ -29,7 +32,12 @@ CONVERT_FIRST = {
 
 
 def read_genotypes(
-    path: FilePath | Iterable[FilePath], *, markers_in: str | None = None, xref: FilePath | bool = False
+    path: FilePath | Iterable[FilePath],
+    *,
+    markers_in: Literal["rows", "columns"] | None = None,
+    xref: FilePath | bool = False,
+    missing: Codes = (),
+    encoding: str | None = None,
 ) -> Genotypes:
     """Read PLINK .bed, .pgen or .raw, VCF or BCF, BLUPF90's SNP text, or a matrix in a text or .rds file.
 
@@ -37,6 +45,8 @@ def read_genotypes(
 
     markers_in: "rows" or "columns", for a matrix whose labels do not show it.
     xref: for BLUPF90's SNP text, take the renumbered ids from this file, or with True from its _XrefID.
+    missing: codes for a missing call, such as -9 or "--". A number from 0 to 2 is always a genotype.
+    encoding: of the file and its companions, if they are not UTF-8, UTF-16 or Windows-1252.
     """
     if markers_in is not None:
         check_choice("markers_in", markers_in, ("rows", "columns"))
@@ -44,10 +54,14 @@ def read_genotypes(
     paths = list(dict.fromkeys(file for pattern in given for file in _expand(Path(pattern).expanduser())))
     if not paths:
         raise InputError("No genotype file was given.")
-    if len(paths) == 1:
-        return _read(input_file(paths[0]), markers_in, xref)
-    files = progress("Reading genotypes", paths)
-    return join_markers({file: _read(input_file(file), markers_in, xref) for file in files})
+    decoder, parts = Decoder(encoding), {}
+    for file in paths if len(paths) == 1 else progress("Reading genotypes", paths):
+        codes = MissingCalls(missing)
+        parts[file] = _read(input_file(file), markers_in, xref, codes, decoder)
+        codes.refuse_lost_homozygotes(parts[file], file)
+    genotypes = parts[paths[0]] if len(paths) == 1 else join_markers(parts)
+    genotypes.encoding = decoder.other_than_utf8
+    return genotypes
 
 
 def _expand(path: Path) -> list[Path]:
@@ -59,18 +73,22 @@ def _expand(path: Path) -> list[Path]:
     return [beside(f, MAIN_SUFFIX[f.suffix.lower()]) if f.suffix.lower() in MAIN_SUFFIX else f for f in found or [path]]
 
 
-def _read(path: Path, markers_in: str | None, xref: FilePath | bool) -> Genotypes:
+def _read(
+    path: Path, markers_in: str | None, xref: FilePath | bool, missing: MissingCalls, decoder: Decoder
+) -> Genotypes:
     suffix = format_suffix(path)
     if suffix in CONVERT_FIRST:
         raise InputError(
             f"Genotypes in {some([suffix])} files are not read. Convert {path} by {CONVERT_FIRST[suffix]}."
         )
     if suffix == ".bed":
-        return read_bed(path)
+        return read_bed(path, decoder)
     if suffix == ".pgen":
-        return read_pgen(path)
+        return read_pgen(path, decoder)
     if suffix in (".vcf", ".bcf"):
-        return read_vcf(path)
+        return read_vcf(path, missing, decoder)
     if suffix == ".rds":
-        return read_matrix_rds(path, markers_in)
-    return read_snp_text(path, xref) if is_snp_text(path) else read_matrix_text(path, markers_in)
+        return read_matrix_rds(path, markers_in, missing, decoder)
+    if is_snp_text(path, decoder):
+        return read_snp_text(path, xref, missing, decoder)
+    return read_matrix_text(path, markers_in, missing, decoder)

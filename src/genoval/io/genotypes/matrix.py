@@ -11,8 +11,9 @@ import pandas as pd
 
 from genoval.common.errors import InputError, some
 from genoval.io.cells import id_texts
-from genoval.io.files import open_text
+from genoval.io.decoding import Decoder
 from genoval.io.genotypes.blocks import from_individuals, from_markers, numbered_markers
+from genoval.io.genotypes.missing_calls import MissingCalls
 from genoval.io.labelled import MatrixText, as_number
 from genoval.io.layout import ID_NAMES, INDIVIDUAL, plain_name
 from genoval.io.rds import read_rds
@@ -26,18 +27,19 @@ ABOUT_INDIVIDUALS = ID_NAMES | {"pat", "mat", "sex", "phenotype", "family", "gen
 MARKER_NAME = re.compile(r"(?i)(rs|snp|marker|mrk|locus|chr|AX-|ARS-|Hapmap|Bovine|BT[AB]-)[\w.:-]*\d.*|\w+:\d+.*")
 
 
-def read_matrix_text(path: Path, markers_in: str | None) -> Genotypes:
-    with open_text(path) as stream:
-        text = MatrixText(stream, path)
-        header = text.take_header() if _is_header(text.head[0], text.width) else None
+def read_matrix_text(path: Path, markers_in: str | None, missing: MissingCalls, decoder: Decoder) -> Genotypes:
+    with decoder.open(path) as stream:
+        text = MatrixText(stream, path, missing.texts)
+        head = [[row[0], *("NA" if cell in missing.texts else cell for cell in row[1:])] for row in text.head]
+        header = text.take_header() if _is_header(head[0], text.width) else None
         names = header or ["", *numbered_markers(text.width - 1)]
         label, stated = _label_column(names, [row[0] for row in text.head], markers_in)
         if stated == "rows" and header is None:
             raise InputError(f"{path} has markers in rows, and no ids above them. Add a header of ids.")
-        others = _described_columns(names, text.head, label, stated, path)
+        others = _described_columns(names, head[-len(text.head) :], label, stated, path)
         labels = sorted({label, *others})
         columns = [name for position, name in enumerate(names) if position not in labels]
-        rows = ((cells[labels.index(label)], values) for cells, values in text.rows(labels, columns))
+        rows = ((cells[labels.index(label)], missing.blank(values)) for cells, values in text.rows(labels, columns))
         if stated == "rows":
             return from_markers((({"marker": name}, values) for name, values in rows), columns, path)
         markers = _raw_markers(columns, path) if names[:6] == RAW_HEADER else pd.DataFrame({"marker": columns})
@@ -47,8 +49,8 @@ def read_matrix_text(path: Path, markers_in: str | None) -> Genotypes:
     return genotypes if stated else _checked_orientation(genotypes, path)
 
 
-def read_matrix_rds(path: Path, markers_in: str | None) -> Genotypes:
-    frame = read_rds(path)
+def read_matrix_rds(path: Path, markers_in: str | None, missing: MissingCalls, decoder: Decoder) -> Genotypes:
+    frame = read_rds(path, encoding=decoder.encoding)
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise InputError(f"{path} is not a matrix or data frame with ids. Set its dimnames, and save it again.")
     names = [str(name) for name in frame.columns]
@@ -62,7 +64,7 @@ def read_matrix_rds(path: Path, markers_in: str | None) -> Genotypes:
     values.index = frame.iloc[:, label].to_numpy()
     values = values.T if stated == "rows" else values
     values.index = id_texts(values.index, str(path))
-    genotypes = as_genotypes(values, str(path))
+    genotypes = as_genotypes(missing.blank_frame(values), str(path))
     return genotypes if stated else _checked_orientation(genotypes, path)
 
 

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,18 @@ import pandas as pd
 from genoval.common.arrays import Floats
 from genoval.common.errors import InputError, some
 from genoval.common.resources import available_memory
-from genoval.io.cells import id_texts
-from genoval.io.files import FilePath, beside, input_file, open_text, parsing
+from genoval.io.decoding import Decoder
+from genoval.io.files import FilePath, beside, input_file, parsing
 from genoval.io.genotypes.blocks import from_markers
 from genoval.io.output import staged_file
-from genoval.io.tables import read_ids
+from genoval.io.plink_ids import plink_ids
 from genoval.relationships.genotypes import Genotypes, as_genotypes
 
 BED_MAGIC = b"\x6c\x1b\x01"
 PGEN_MISSING = -9
 
 
-def read_bed(path: Path) -> Genotypes:
+def read_bed(path: Path, decoder: Decoder) -> Genotypes:
     """The counted allele is the bim's first. The bytes are kept as they are."""
     with parsing(path, "a PLINK bed file"), open(path, "rb") as file:
         magic = file.read(3)
@@ -31,8 +32,9 @@ def read_bed(path: Path) -> Genotypes:
         problem = "is in PLINK's old order, by individual" if magic == b"\x6c\x1b\x00" else "is not a PLINK bed file"
         raise InputError(f"{path} {problem}. Write it again, uncompressed, with plink2 --make-bed.")
     fam = input_file(beside(path, ".fam"))
-    ids = id_texts(_fields(fam)[1], str(fam))
-    chromosome, marker, _, position, counted, other = _fields(input_file(beside(path, ".bim")))
+    families, individuals, *_ = _fields(fam, decoder)
+    ids = plink_ids(families, individuals, fam)
+    chromosome, marker, _, position, counted, other = _fields(input_file(beside(path, ".bim")), decoder)
     markers = pd.DataFrame(
         {
             "marker": marker,
@@ -54,9 +56,9 @@ def read_bed(path: Path) -> Genotypes:
     return genotypes
 
 
-def _fields(path: Path) -> list[list[str]]:
+def _fields(path: Path, decoder: Decoder) -> list[list[str]]:
     """The six columns of a bim or fam file."""
-    with open_text(path, sample=-1) as stream:
+    with decoder.open(path, sample=-1) as stream:
         text = stream.read()
     for number, line in enumerate(text.split("\n"), 1):
         if len(line.split()) not in (0, 6):
@@ -88,7 +90,7 @@ def write_bed(genotypes: Any, path: FilePath) -> None:
         beside(bed, ".bim").write_text("".join(lines), "utf-8")
 
 
-def read_pgen(path: Path) -> Genotypes:
+def read_pgen(path: Path, decoder: Decoder) -> Genotypes:
     """The counted allele is ALT. Dosages are read where the file has them."""
     try:
         import pgenlib
@@ -97,7 +99,7 @@ def read_pgen(path: Path) -> Genotypes:
     pvar = beside(path, ".pvar")
     pvar = input_file(pvar if pvar.exists() or not os.path.exists(f"{pvar}.zst") else f"{pvar}.zst")
     psam = input_file(beside(path, ".psam"))
-    ids = read_ids(psam)
+    ids = _psam_ids(psam, decoder)
 
     def rows(variants: Any, reader: Any) -> Iterator[tuple[dict[str, Any], Floats]]:
         values, skipped = np.empty(len(ids)), 0
@@ -106,8 +108,9 @@ def read_pgen(path: Path) -> Genotypes:
                 skipped += 1
                 continue
             reader.read_dosages(index, values)
-            name, chromosome = (variants.get_variant_id(index).decode(), variants.get_variant_chrom(index).decode())
-            other, counted = (variants.get_allele_code(index, allele).decode() for allele in (0, 1))
+            labels = [variants.get_variant_id(index), variants.get_variant_chrom(index)]
+            labels += [variants.get_allele_code(index, allele) for allele in (0, 1)]
+            name, chromosome, other, counted = (decoder.decode(label, pvar) for label in labels)
             marker = variant_row(name, chromosome, variants.get_variant_pos(index), counted, other)
             yield marker, np.where(values == PGEN_MISSING, np.nan, values)
         warn_of_multiallelic(skipped, path)
@@ -118,6 +121,19 @@ def read_pgen(path: Path) -> Genotypes:
         pgenlib.PgenReader(os.fsencode(path), raw_sample_ct=len(ids), pvar=variants) as reader,
     ):
         return from_markers(rows(variants, reader), ids, path)
+
+
+def _psam_ids(path: Path, decoder: Decoder) -> pd.Index:
+    """The header starts with #FID or #IID. Without one the columns are those of a fam file."""
+    with decoder.open(path, sample=-1) as stream:
+        rows = [line.split() for line in stream if line.strip()]
+    has_families = not any(row[0] == "#IID" for row in rows)
+    rows = list(dropwhile(lambda row: row[0].startswith("#"), rows))
+    if not has_families:
+        return plink_ids(None, [row[0] for row in rows], path)
+    if not rows or min(map(len, rows)) < 2:
+        raise InputError(f"{path} lacks a family and an id on some lines. If it has ids alone, head them with #IID.")
+    return plink_ids([row[0] for row in rows], [row[1] for row in rows], path)
 
 
 def variant_row(name: str | None, chromosome: str, position: int, counted: str, other: str) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """VCF and BCF, through cyvcf2. The counted allele is ALT."""
 
+import gzip
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import dropwhile, islice
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,21 @@ import numpy as np
 
 from genoval.common.arrays import Floats, Integers
 from genoval.common.errors import InputError
-from genoval.io.files import format_suffix, open_text, parsing
+from genoval.io.decoding import Decoder
+from genoval.io.files import format_suffix, parsing
 from genoval.io.genotypes.blocks import from_markers
+from genoval.io.genotypes.missing_calls import MissingCalls
 from genoval.io.genotypes.plink import variant_row, warn_of_multiallelic
 from genoval.relationships.genotypes import Genotypes
 
 FIXED_FIELDS = 9
-CONTIG = re.compile(r"([\w!#$%&*+./:;=?@^|~-]+)\t", re.ASCII)
+CONTIG_AND_NAME = re.compile(r"([\w!#$%&*+./:;=?@^|~-]+)\t[^\t]*\t([^\t]*)", re.ASCII)
 # By the first allele (rows) and the second: -2 (none), -1 (missing), 0 (REF), 1 (ALT).
 # A haploid call counts twice, and half a call is missing.
 COUNT_OF_PAIR = np.array([[np.nan] * 4, [np.nan] * 4, [0, np.nan, 0, 1], [2, np.nan, 1, 2]])
 
 
-def read_vcf(path: Path) -> Genotypes:
+def read_vcf(path: Path, missing: MissingCalls, decoder: Decoder) -> Genotypes:
     """A cell's dosage (DS) where it has one, and otherwise its call (GT)."""
     try:
         from cyvcf2 import VCF
@@ -32,38 +35,50 @@ def read_vcf(path: Path) -> Genotypes:
 
     # An absolute path, so that htslib never takes a name for an address.
     with parsing(path, "VCF"), closing(VCF(str(path.resolve()))) as variants:
-        if not variants.samples:
+        ids = _sample_names(path, decoder)
+        if not ids:
             raise InputError(f"{path} lists sites but no individuals. Export it with genotypes.")
-        count = _declare_contigs(variants, path) if format_suffix(path) == ".vcf" else None
-        return from_markers(_rows(islice(variants, count), len(variants.samples), path), variants.samples, path)
+        names = _declare_contigs(variants, len(ids), path, decoder) if format_suffix(path) == ".vcf" else None
+        # The names come first in the pair, so that htslib is not asked for blank lines at the end.
+        named = ((variant.ID, variant) for variant in variants) if names is None else zip(names, variants, strict=False)
+        return from_markers(_rows(named, len(ids), missing, path), ids, path)
 
 
-def _declare_contigs(variants: Any, path: Path) -> int:
-    """Add the file's contigs to its header, check the lines' widths, and count them.
+def _sample_names(path: Path, decoder: Decoder) -> list[str]:
+    """cyvcf2 takes every name for UTF-8. The header is text in BCF too."""
+    with open(path, "rb") as file, gzip.open(file) if file.peek().startswith(b"\x1f\x8b") else file as lines:
+        header = next(line for line in lines if line.startswith(b"#CHROM"))
+    return decoder.decode(header, path).rstrip().split("\t")[FIXED_FIELDS:]
+
+
+def _declare_contigs(variants: Any, size: int, path: Path, decoder: Decoder) -> list[str]:
+    """Add the file's contigs to its header, check the lines' widths, and return the variants' names.
 
     cyvcf2 overlooks errors in a line whose contig the header lacks, and crashes on what it half read.
     """
-    contigs, count, blank, width = set(), 0, 0, FIXED_FIELDS + len(variants.samples)
-    with open_text(path) as stream:
+    contigs, names, blank, width = set(), [], 0, FIXED_FIELDS + size
+    with decoder.open(path) as stream:
         for number, line in dropwhile(lambda item: item[1].startswith("#"), enumerate(stream, 1)):
             if line.isspace():
                 blank = blank or number
-            elif blank or line.count("\t") + 1 != width or not (contig := CONTIG.match(line)):
+            elif blank or line.count("\t") + 1 != width or not (start := CONTIG_AND_NAME.match(line)):
                 raise InputError(
                     f"Line {blank or number} of {path} is not a variant with {width:,} fields between tabs. "
                     "Remove it, and check that the file is whole."
                 )
             else:
-                contigs.add(contig[1])
-                count += 1
+                contigs.add(start[1])
+                names.append(start[2])
     for name in sorted(contigs):
         variants.add_to_header(f"##contig=<ID={name}>")
-    return count
+    return names
 
 
-def _rows(variants: Iterable[Any], size: int, path: Path) -> Iterator[tuple[dict[str, Any], Floats]]:
+def _rows(
+    variants: Iterable[tuple[str | None, Any]], size: int, missing: MissingCalls, path: Path
+) -> Iterator[tuple[dict[str, Any], Floats]]:
     skipped, absent = 0, np.full(size, np.nan)
-    for variant in variants:
+    for name, variant in variants:
         if not {"GT", "DS"}.intersection(variant.FORMAT):
             raise InputError(
                 f"The variant at {variant.CHROM}:{variant.POS} of {path} has neither GT nor DS. "
@@ -72,13 +87,13 @@ def _rows(variants: Iterable[Any], size: int, path: Path) -> Iterator[tuple[dict
         if len(variant.ALT) > 1:
             skipped += 1
             continue
-        marker = variant_row(variant.ID, variant.CHROM, variant.POS, (variant.ALT or ["."])[0], variant.REF)
+        marker = variant_row(name, variant.CHROM, variant.POS, (variant.ALT or ["."])[0], variant.REF)
         values = absent
         if "GT" in variant.FORMAT:
             values = _counts(variant.genotype.array().T[:-1].copy(), f"Variant {marker['marker']!r} of {path}")
         if "DS" in variant.FORMAT:
             # htslib holds single precision. Rounding gives back the decimals that were written.
-            dosages = variant.format("DS").reshape(len(values)).astype(float).round(6)
+            dosages = missing.blank(variant.format("DS").reshape(len(values)).astype(float).round(6))
             values = np.where(np.isnan(dosages), values, dosages)
         yield marker, values
     warn_of_multiallelic(skipped, path)

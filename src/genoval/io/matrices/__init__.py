@@ -12,6 +12,7 @@ from genoval.common.errors import InputError
 from genoval.common.ids import unique_ids
 from genoval.common.r_values import sparse_frame
 from genoval.io.cells import id_texts
+from genoval.io.decoding import Decoder
 from genoval.io.files import FilePath, format_suffix, input_file
 from genoval.io.matrices import binary, text
 from genoval.io.matrices.parts import read_id_file, require_square
@@ -25,34 +26,36 @@ __all__ = ["read_relationship", "write_relationship"]
 TRIPLETS = (".txt", ".triplets")
 
 
-def read_relationship(path: FilePath, *, inverse: bool = False) -> Relationship:
+def read_relationship(path: FilePath, *, inverse: bool = False, encoding: str | None = None) -> Relationship:
     """Read a relationship matrix with its ids. With `inverse=True` the file holds the matrix's inverse.
 
     The formats: GCTA's .grm.bin and .grm.gz, PLINK's .rel.bin and .rel, qgg's .grm (or its GRMlist),
     .npy, .rds, a labelled table, and triplets of two ids and a value.
+
+    encoding: of the file and its list of ids, if they are not UTF-8, UTF-16 or Windows-1252.
     """
-    path = input_file(path)
+    path, decoder = input_file(path), Decoder(encoding)
     suffix = format_suffix(path)
     if suffix in (".giv", ".ginv") and not inverse:
         raise InputError(f"By its suffix {path} holds an inverse. Pass inverse=True, or rename it.")
     if suffix == ".rds":
-        ids, matrix = _from_rds(path)
+        ids, matrix = _from_rds(path, encoding)
     elif suffix in (".bin", ".npy") or (suffix == ".grm" and not text.is_gcta_text(path)):
-        ids = read_id_file(path)
+        ids = read_id_file(path, decoder)
         matrix = binary.read_npy(path, len(ids)) if suffix == ".npy" else binary.read_raw(path, len(ids))
     else:
-        ids, matrix = text.read_text(path)
+        ids, matrix = text.read_text(path, decoder)
     if sparse.issparse(matrix) and not inverse:
         require_square(len(ids), path)
         matrix = matrix.toarray()
     try:
-        return InverseRelationship(ids, matrix) if inverse else MatrixRelationship(ids, matrix)
+        return (InverseRelationship if inverse else MatrixRelationship)(ids, matrix, decoder.other_than_utf8)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _from_rds(path: Path) -> tuple[pd.Index, Any]:
-    content = read_rds(path)
+def _from_rds(path: Path, encoding: str | None) -> tuple[pd.Index, Any]:
+    content = read_rds(path, encoding=encoding)
     if isinstance(content, dict) and {"fnG", "idsG"} <= content.keys():
         # qgg's GRMlist names the file as it was called then. The two have often been moved together since.
         named = Path(str(np.ravel(content["fnG"])[0]))

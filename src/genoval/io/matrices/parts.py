@@ -11,8 +11,9 @@ from genoval.common.errors import InputError
 from genoval.common.ids import unique_ids
 from genoval.common.progress import progress
 from genoval.common.resources import require_memory
-from genoval.io.cells import id_texts
-from genoval.io.files import OPENERS, input_file, open_text
+from genoval.io.decoding import Decoder
+from genoval.io.files import OPENERS, input_file
+from genoval.io.plink_ids import plink_ids
 from genoval.relationships.base import Relationship
 
 CELLS_PER_STRIP = 1 << 22
@@ -24,12 +25,12 @@ def id_path(path: Path) -> Path:
     return path.with_suffix(".id") if path.suffix.lower() in (".bin", *OPENERS) else Path(f"{path}.id")
 
 
-def read_id_file(matrix: Path) -> pd.Index:
+def read_id_file(matrix: Path, decoder: Decoder) -> pd.Index:
     """One id a line; beside GCTA's and PLINK's files, a family and then the id."""
     path = id_path(matrix)
     if not path.is_file():
         raise InputError(f"{matrix} holds no ids. List them in {path}, one a line in the order of its rows.")
-    with open_text(input_file(path), sample=-1) as stream:
+    with decoder.open(input_file(path), sample=-1) as stream:
         lines = [line.strip() for line in stream if line.strip()]
     column = 1 if path.name.lower().endswith((".grm.id", ".rel.id")) else 0
     if lines and lines[0].startswith(("#FID", "#IID")):
@@ -37,7 +38,9 @@ def read_id_file(matrix: Path) -> pd.Index:
     rows = [line.split("\t") if "\t" in line or column == 0 else line.split() for line in lines]
     if not rows or len(set(map(len, rows))) > 1:
         raise InputError(f"{path} is empty, or its lines differ in their number of fields. Give one id a line.")
-    return unique_ids(id_texts([row[min(column, len(row) - 1)] for row in rows], str(path)), str(path))
+    first, *others = zip(*rows, strict=True)
+    families, individuals = (first, others[0]) if column and others else (None, first)
+    return unique_ids(plink_ids(families, individuals, path), str(path))
 
 
 def require_square(size: int, path: Path, copies: float = 1.1) -> None:

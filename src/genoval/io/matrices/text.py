@@ -16,7 +16,8 @@ from genoval.common.ids import locate, unique_ids
 from genoval.common.progress import progress
 from genoval.common.resources import require_memory
 from genoval.io.cells import id_texts
-from genoval.io.files import OPENERS, format_suffix, open_text
+from genoval.io.decoding import Decoder
+from genoval.io.files import OPENERS, format_suffix
 from genoval.io.grids import split_columns
 from genoval.io.labelled import MatrixText, as_number, as_numbers
 from genoval.io.matrices.parts import id_path, mirror_lower, read_id_file, require_square, strips
@@ -34,16 +35,16 @@ def is_gcta_text(path: Path) -> bool:
         return path.suffix.lower() in OPENERS or bool(re.match(rb"1\s1\s", file.read(4)))
 
 
-def read_text(path: Path) -> tuple[pd.Index, Any]:
+def read_text(path: Path, decoder: Decoder) -> tuple[pd.Index, Any]:
     """The ids and the matrix, which is sparse if the file has triplets."""
     if format_suffix(path) == ".rel":
-        return _plink_rows(path)
-    with open_text(path) as stream:
+        return _plink_rows(path, decoder)
+    with decoder.open(path) as stream:
         text = MatrixText(stream, path)
         first, *others = text.head
         is_pair = len(others) == 2 and {row[0] for row in others} == set(first[-2:]) and len(set(first)) == len(first)
         if (text.width == 3 and not is_pair) or format_suffix(path) == ".grm":
-            return _triplets(text, path)
+            return _triplets(text, path, decoder)
         return _square(text, path)
 
 
@@ -79,11 +80,11 @@ def in_row_order(matrix: Any, rows: pd.Index, columns: pd.Index, path: Path) -> 
     return matrix[:, locate(rows, columns, f"the rows of {path}", "its columns", "Label both with the same ids.")]
 
 
-def _plink_rows(path: Path) -> tuple[pd.Index, Floats]:
-    ids = read_id_file(path)
+def _plink_rows(path: Path, decoder: Decoder) -> tuple[pd.Index, Floats]:
+    ids = read_id_file(path, decoder)
     require_square(len(ids), path)
     matrix, count = np.zeros((len(ids), len(ids))), 0
-    with open_text(path) as stream:
+    with decoder.open(path) as stream:
         for count, cells in enumerate(filter(None, map(str.split, stream)), 1):
             if count > len(ids) or len(cells) not in (count, len(ids)):
                 raise InputError(f"Row {count} of {path} does not fit the {len(ids):,} ids of {id_path(path)}.")
@@ -94,7 +95,7 @@ def _plink_rows(path: Path) -> tuple[pd.Index, Floats]:
     return ids, matrix
 
 
-def _triplets(text: MatrixText, path: Path) -> tuple[pd.Index, Any]:
+def _triplets(text: MatrixText, path: Path, decoder: Decoder) -> tuple[pd.Index, Any]:
     """Two ids, or two row numbers if a file of ids lies beside, and a value. GCTA puts a count between."""
     if text.width not in (3, 4):
         raise InputError(f"{path} has {text.width} fields a line, where GCTA writes 4. Write it again.")
@@ -116,7 +117,7 @@ def _triplets(text: MatrixText, path: Path) -> tuple[pd.Index, Any]:
     if labels.hasnans:
         raise InputError(f"A line of {path} lacks an id. Give each two ids and a value.")
     if (id_path(path).is_file() and not names_ids) or text.width == 4:
-        ids, first = read_id_file(path), int(format_suffix(path) != ".sp")  # GCTA's sparse GRM counts from 0.
+        ids, first = read_id_file(path, decoder), int(format_suffix(path) != ".sp")  # GCTA's sparse GRM counts from 0.
         numbered = pd.Index(map(str, range(first, first + len(ids))), dtype=object)
         positions = locate(labels, numbered, str(path), f"the row numbers of {id_path(path)}")
     else:
