@@ -74,5 +74,5 @@ def test_the_largest_integer_sums_do_not_overflow():
 
 def test_kernels_are_right_without_wide_vector_instructions(tmp_path):
     settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    script = "import test_packed_kernels as tests; tests.check_kernels(300, 515, 0.05)"
+    script = "import linalg.test_packed_kernels as tests; tests.check_kernels(300, 515, 0.05)"
     subprocess.run([sys.executable, "-c", script], env=os.environ | settings, cwd=ROOT / "tests", check=True)
