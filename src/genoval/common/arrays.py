@@ -15,4 +15,8 @@ Mask = NDArray[np.bool_]
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a loop. Kernels release the GIL and run on Python threads, since OpenMP is unsafe inside R."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither the installation nor the home folder is writable, so each process compiles.
+        return numba.njit(**options)(function)

@@ -24,13 +24,28 @@ def _setting(name: str) -> float:
 
 
 def available_memory() -> float:
-    """Bytes that this process can still take: on the machine, in its container and under GENOVAL_MEMORY_GB."""
+    """Bytes left to this process: on the machine, in its container, under `ulimit` and GENOVAL_MEMORY_GB."""
     stated = [path.read_text().strip() for path in CONTAINER_LIMITS if path.exists()]
     limits = [float(limit) for limit in stated if limit.isdigit()]
     if "GENOVAL_MEMORY_GB" in os.environ:
         limits.append(_setting("GENOVAL_MEMORY_GB") * 1e9)
     used = psutil.Process().memory_info().rss
-    return max(0.0, min([psutil.virtual_memory().available, *(limit - used for limit in limits)]))
+    return max(
+        0.0, min([psutil.virtual_memory().available, *(limit - used for limit in limits), *_room_under_ulimit()])
+    )
+
+
+def _room_under_ulimit() -> list[float]:
+    """`ulimit -v` and `-d` count what is reserved, whether or not it is in use. macOS and Windows enforce neither."""
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return []
+    process = psutil.Process()
+    reserved = process.memory_info()
+    limits = [
+        (process.rlimit(psutil.RLIMIT_AS)[0], reserved.vms),
+        (process.rlimit(psutil.RLIMIT_DATA)[0], reserved.data),
+    ]
+    return [limit - taken for limit, taken in limits if limit != psutil.RLIM_INFINITY]
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:
