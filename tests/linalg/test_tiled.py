@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import linalg
+from threadpoolctl import threadpool_info, threadpool_limits
 
+import genoval as gv
 from genoval.linalg import tiled
 
 
@@ -40,3 +43,43 @@ def test_a_bad_pivot_in_a_later_tile_is_found(monkeypatch):
 def test_a_matrix_in_fortran_order_is_refused():
     with pytest.raises(ValueError, match="C order"):
         tiled.cholesky(np.eye(3, order="F"))
+
+
+def test_dense_and_single_step_fits_are_the_same_in_small_tiles(monkeypatch):
+    herd = gv.simulate_population(individuals=150, markers=400, traits=2, heritability=0.5, sires=6)
+
+    def predictions():
+        G = gv.genomic_relationship(herd.genotypes)
+        H = gv.single_step_relationship(gv.pedigree_relationship(herd.pedigree), G)
+        fits = [
+            gv.Model(["y1 ~ sex + (1|herd)", "y2 ~ sex"], herd.phenotypes, relationship=G).fit(solver="dense"),
+            gv.Model("y1 ~ sex", herd.phenotypes, relationship=H).fit(solver="sparse"),
+        ]
+        return np.vstack([fit.breeding_values[["prediction", "se"]] for fit in fits])
+
+    whole, call, sizes = predictions(), tiled._call, {}
+
+    def measured(library, name, *arguments):
+        sizes.setdefault(name, []).extend(max(a.shape) for a in arguments if isinstance(a, np.ndarray))
+        call(library, name, *arguments)
+
+    monkeypatch.setattr(tiled, "LARGEST_TILE", 64)
+    monkeypatch.setattr(tiled, "_call", measured)
+    np.testing.assert_allclose(predictions(), whole, atol=1e-5)
+    assert {"potrf", "trtri", "lauum", "syrk"} <= set(sizes)
+    assert max(map(max, sizes.values())) <= 64
+
+
+def test_a_large_pivoted_factorisation_takes_one_thread(monkeypatch):
+    columns, factorise, threads = np.random.default_rng(1).normal(size=(9, 4)), linalg.lapack.dpstrf, set()
+
+    def watched(*arguments, **options):
+        threads.update(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
+        return factorise(*arguments, **options)
+
+    monkeypatch.setattr(tiled, "LARGEST_THREADED_PIVOTING", 8)
+    monkeypatch.setattr(linalg.lapack, "dpstrf", watched)
+    with threadpool_limits(2, "blas"):
+        root = tiled.pivoted_root(columns @ columns.T, 1e-9)
+    assert (threads, root.shape) == ({1}, (9, 4))
+    np.testing.assert_allclose(root @ root.T, columns @ columns.T)

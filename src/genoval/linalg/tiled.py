@@ -4,22 +4,25 @@ OpenBLAS's threaded `syrk` overruns its buffer from about 15,500 rows, and kills
 calls it: `potrf`, `pstrf`, `lauum`, `potri` and NumPy's `a @ a.T`. Tiles take the same arithmetic in calls of a
 safe size, and a small matrix is one tile and one call.
 
-Each function reads and writes only the lower triangle of a matrix in C order. To LAPACK, which sees the
-transpose, that is the upper triangle U = L', and the algorithms are written for U (Buttari et al. 2009,
-Parallel Computing 35:38; Bouwmeester and Langou 2010, arXiv:1010.2000).
+The tiled functions read and write only the lower triangle of a matrix in C order. To LAPACK, which sees the
+transpose, that is the upper triangle U = L', and the algorithms are written for U.
 """
 
 import ctypes
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from itertools import combinations, pairwise
 
 import numpy as np
 from numba.extending import get_cython_function_address
+from scipy import linalg
 
 from genoval.common.arrays import Floats
+from genoval.linalg.threads import one_thread
 
 LARGEST_TILE = 8000
+LARGEST_THREADED_PIVOTING = 20_000  # its panels are narrow, so it overruns the buffer later: at 32,000, not at 24,000
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -72,6 +75,16 @@ def add_outer(matrix: Floats, columns: Floats, scale: float = 1.0) -> Floats:
         for i, j in combinations(tiles, 2):
             _add_product(U[i, j], scale, columns[i, k], columns[j, k].T)
     return matrix
+
+
+def pivoted_root(matrix: Floats, tolerance: float) -> Floats:
+    """A new R with RR' equal to a matrix that may be singular, but for pivots below `tolerance`.
+
+    A pivot may come from any tile. So a large matrix stays whole and takes one thread, on which `syrk` is sound.
+    """
+    with one_thread() if len(matrix) > LARGEST_THREADED_PIVOTING else nullcontext():
+        factor, pivots, rank, _ = linalg.lapack.dpstrf(matrix.T, lower=True, tol=tolerance)
+    return np.tril(factor[:, :rank])[np.argsort(pivots)]
 
 
 def _tiles(length: int) -> list[slice]:

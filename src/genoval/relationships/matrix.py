@@ -12,6 +12,7 @@ from genoval.common.errors import InputError, some
 from genoval.common.ids import locate, unique_ids
 from genoval.common.progress import progress
 from genoval.common.resources import require_memory
+from genoval.linalg import tiled
 from genoval.relationships.base import Precision, Relationship
 
 ROUNDING = 1e-5  # of the largest variance: covers float32, and text with six digits
@@ -103,8 +104,7 @@ def semidefinite_root(matrix: Floats) -> Floats:
     size = len(matrix)
     require_memory(24 * size**2, f"Drawing from a matrix of {size:,} individuals", "Use fewer individuals.")
     # Stop above the noise of a rounded matrix, since dividing by such a pivot would magnify it.
-    factor, pivots, rank, _ = linalg.lapack.dpstrf(matrix.T, lower=True, tol=1e-7 * matrix.diagonal().max())
-    return np.tril(factor[:, :rank])[np.argsort(pivots)]
+    return tiled.pivoted_root(matrix, 1e-7 * matrix.diagonal().max())
 
 
 class InverseRelationship(GivenRelationship):

@@ -12,6 +12,8 @@ from genoval.common.errors import InputError, check_choice
 from genoval.common.ids import locate
 from genoval.common.progress import progress
 from genoval.common.resources import require_memory
+from genoval.linalg import tiled
+from genoval.linalg.dense_blocks import mirror_lower
 from genoval.relationships.base import Precision, Relationship
 from genoval.relationships.imputation import Imputation
 from genoval.relationships.matrix import SMALLEST_PIVOT, as_relationship, block_by_products, semidefinite_root
@@ -147,7 +149,7 @@ class SingleStepRelationship(Relationship):
         return _inverse(_cholesky(inverse))
 
     def _solve_pedigree(self, vectors: Floats) -> Floats:
-        return linalg.cho_solve((self._pedigree_factor, True), vectors, check_finite=False)
+        return linalg.cho_solve((self._pedigree_factor.T, False), vectors, check_finite=False)
 
     def _correction(self, vectors: Floats) -> Floats:
         """A[:, 2] A22^-1 (H22 - A22) A22^-1 times vectors."""
@@ -278,13 +280,16 @@ class SingleStepRelationship(Relationship):
 def _cholesky(
     matrix: Floats, complaint: str = "The blended G has no inverse, which single-step needs. Raise blend."
 ) -> Floats:
-    factor, failed = linalg.lapack.dpotrf(matrix.T, lower=True)
-    if failed or (factor.diagonal() ** 2 < SMALLEST_PIVOT * matrix.diagonal()).any():
+    try:
+        factor = tiled.cholesky(matrix.copy())
+    except np.linalg.LinAlgError:
+        raise InputError(complaint) from None
+    if (factor.diagonal() ** 2 < SMALLEST_PIVOT * matrix.diagonal()).any():
         raise InputError(complaint)
     return factor
 
 
 def _inverse(factor: Floats) -> Floats:
-    inverse = linalg.lapack.dpotri(factor, lower=True)[0].T
-    inverse += np.triu(inverse, 1).T
+    inverse = tiled.square_triangle(tiled.invert_triangle(factor.copy()))
+    mirror_lower(inverse)
     return inverse
