@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import scipy.linalg  # noqa: F401 (loads both copies of BLAS)
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import genoval as gv
