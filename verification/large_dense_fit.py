@@ -2,7 +2,7 @@
 
     env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OPENBLAS_NUM_THREADS python verification/large_dense_fit.py
 
-It needs about 14 GB. A smaller number of observations can be given as the argument.
+It needs about 14 GB free, and some minutes. The argument, if any, is another number of observations.
 """
 
 import resource

@@ -50,13 +50,13 @@ def test_subfolders(tmp_path):
         (OSError(errno.ENOSPC, "No space left"), InputError, "No space left. Earlier results are unchanged"),
     ],
 )
-@pytest.mark.parametrize("step", range(4))
+@pytest.mark.parametrize("step", range(6))
 def test_a_failure_at_any_rename_leaves_the_earlier_run_whole(tmp_path, monkeypatch, failure, raised, message, step):
     run(tmp_path, a="1", stale="1")
-    replace, calls = os.replace, iter(range(100))
+    replace, calls, listed = os.replace, iter(range(100)), (tmp_path / MANIFEST).read_text()
 
     def failing(source, target):
-        if next(calls) == step * 5 // 3:
+        if next(calls) == step:
             raise failure
         replace(source, target)
 
@@ -64,7 +64,7 @@ def test_a_failure_at_any_rename_leaves_the_earlier_run_whole(tmp_path, monkeypa
     with pytest.raises(raised, match=message):
         run(tmp_path, a="2", b="2")
     assert contents(tmp_path) == {"a": "1", "stale": "1"}
-    assert (tmp_path / MANIFEST).read_text() == "a\nstale\n"
+    assert (tmp_path / MANIFEST).read_text() == listed
 
 
 def test_a_failed_first_run_leaves_nothing(tmp_path):

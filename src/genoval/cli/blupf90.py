@@ -64,7 +64,7 @@ def run_file(call: Any, options: dict[str, Any], accepted: tuple[str, ...]) -> N
         raise click.UsageError(f"{_spelled(stray)} cannot be used with --par: the parameter file states the job.")
     if "base_ids" in arguments:
         arguments["base"] = arguments.pop("base_ids")
-    check_writable(output["out"])
+    check_writable(output["out"], f"{click.get_current_context().command.name} --par")
     finish(call(file, **arguments), **output)
 
 

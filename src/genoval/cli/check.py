@@ -18,7 +18,7 @@ def check(**options: Any) -> None:
     from genoval.io.output import check_writable
 
     output = taken(options, "out", "template")
-    check_writable(output["out"])
+    check_writable(output["out"], "check")
     read_variances(options)
     inputs = read_inputs(options)
     result = gv.check(genotypes=inputs.pop("genomic"), relationship=inputs.pop("kernels"), **inputs, **given(options))

@@ -19,6 +19,9 @@ from genoval.cli.options import file_option, genotype_options, given, pedigree_o
 @file_option("--out", "The suffix picks the format: .npy, .grm.bin, .rds, .csv and others.", required=True)
 def grm(reference_ids: str | None, scheduler: str | None, out: str, **options: Any) -> None:
     """Write a relationship matrix: G from genotypes, A from a pedigree, or H from both."""
+    from genoval.io.output import claim_file
+
+    claim_file(out)
     genomic, additive = read_genomic(options), read_additive(options)
     if not (genomic or additive):
         raise click.UsageError("Missing option --genotypes or --pedigree.")
@@ -44,6 +47,9 @@ def grm(reference_ids: str | None, scheduler: str | None, out: str, **options: A
 @click.option("--out", metavar="DIR", required=True, help="The folder for the files.")
 def simulate(out: str, **options: Any) -> None:
     """Simulate a population whose true breeding values are known."""
+    from genoval.io.output import check_writable
+
+    check_writable(out, "simulate")
     if (options["genotyped"] or 0) > 1:
         options["genotyped"] = int(options["genotyped"])
     _write_population(gv.simulate_population(**given(options)), out)
@@ -68,6 +74,9 @@ def _write_population(population: Any, folder: str | Path) -> None:
 @click.pass_context
 def demo(context: click.Context, out: str) -> None:
     """Simulate a population, and validate its last generation."""
+    from genoval.io.output import check_writable
+
+    check_writable(out, "demo")
     population, data = gv.simulate_population(), Path(out) / "data"
     _write_population(population, data)
     files = {"phenotypes": "phenotypes.csv", "pedigree": "pedigree.csv", "genotypes": "genotypes.bed"}

@@ -93,7 +93,7 @@ def run(call: Any, options: dict[str, Any]) -> None:
     from genoval.io.output import check_writable
 
     output = taken(options, "out", "template")
-    check_writable(output["out"])
+    check_writable(output["out"], str(click.get_current_context().command.name))
     if "template" in output:
         from genoval.reports.render import check_template
 

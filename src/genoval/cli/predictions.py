@@ -63,5 +63,5 @@ def validate_predictions(whole: str, partial: str, adjusted_phenotypes: str | No
     if given(options).keys() - {"out", "template"}:
         run(call, options)
     else:
-        check_writable(options["out"])
+        check_writable(options["out"], "validate-predictions")
         finish(call(), **given(options))

@@ -17,14 +17,12 @@ keeping_options = together(
 def fit_and_keep(
     models: dict[str, Any], save: str | None = None, marker_effects: str | None = None, **options: Any
 ) -> Any:
-    from pathlib import Path
-
     from genoval.api.score import genomic_groups
-    from genoval.io.output import check_writable
+    from genoval.io.output import claim_file
 
     *_, last = models
     for file in filter(None, (save, marker_effects)):
-        check_writable(Path(file).parent)
+        claim_file(file)
     if marker_effects:
         genomic_groups(models[last].design)  # A model without markers should not cost a whole run.
     fits = {name: gv.fit({name: model}, **options) for name, model in models.items()}
@@ -42,6 +40,9 @@ def fit_and_keep(
 @output_options
 def score(fit: str, genotypes: tuple[str, ...], **options: Any) -> None:
     """Predict new individuals from their genotypes, with a saved fit."""
+    from genoval.io.output import check_writable
+
+    check_writable(options["out"], "score")
     if not genotypes:
         raise click.UsageError("Missing option --genotypes.")
     result = gv.score(fit, gv.read_genotypes(genotypes, **taken(options, "markers_in")))

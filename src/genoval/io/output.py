@@ -1,9 +1,7 @@
-"""Writing results whole or not at all, and never over an input."""
+"""Writing results whole or not at all, and never over an input or a file of the user's."""
 
-import hashlib
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,76 +15,150 @@ from genoval.common.errors import InputError
 from genoval.common.progress import progress
 from genoval.io.cells import NUMBER
 from genoval.io.files import OPENERS, FilePath, files_read
+from genoval.io.ownership import MANIFEST, OUTPUTS, Manifest, checksum, fingerprint, is_saved_result
+from genoval.io.scratch import is_in_scratch, locked, scratch_in
 
-MANIFEST = ".genoval-files"  # Lists each run's files, so that the next can tell them from the user's.
+__all__ = [
+    "check_writable",
+    "checksum",
+    "claim_file",
+    "create_text",
+    "csv_text",
+    "staged",
+    "staged_file",
+    "write_table",
+]
+
 ROWS_AT_ONCE = 50_000
+
+_claimed: set[Path] = set()
 
 
 @contextmanager
 def staged(folder: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]:
     """A temporary folder whose files replace the last run's in `folder`, if the block succeeds.
 
-    Other files in `folder` are left alone. No file is replaced that is in `inputs` or that a reader has read.
+    Only genoval's own files are replaced, and none that is in `inputs` or that a reader has read.
     """
-    folder = Path(folder).expanduser()
+    folder, inputs = Path(folder).expanduser(), list(inputs)
+    if is_in_scratch(folder):  # Part of a larger output, which is staged as a whole.
+        yield folder
+        return
     with _workspace(folder) as new:
         yield new
-        names, runs = _files(new), _earlier_runs(folder)
-        # A run with no file name in common is of another kind, such as a simulation of the inputs.
-        others = [run for run in runs if set(run).isdisjoint(names)]
-        (new / MANIFEST).write_text("\n\n".join(map("\n".join, [*others, names])) + "\n", "utf-8")
-        _publish(new, folder, [name for run in runs if run not in others for name in run], inputs)
-
-
-def _earlier_runs(folder: Path) -> list[list[str]]:
-    manifest = folder / MANIFEST
-    text = manifest.read_text("utf-8", "replace") if manifest.is_file() else ""
-    return [
-        [name for name in run.splitlines() if (folder / name).resolve().is_relative_to(folder.resolve())]
-        for run in text.split("\n\n")
-        if run.strip()
-    ]
+        names = _finished_files(new)
+        files = {name: fingerprint(new / name) for name in names}
+        with locked(folder):
+            manifest = Manifest(folder)
+            _check_replaceable([folder / name for name in names], inputs)
+            manifest.require_own(names)
+            earlier = manifest.drop_runs_with(names)
+            kept = {name: known for name, known in earlier.items() if _is_input(folder / name, inputs)}
+            manifest.add(kept)
+            manifest.add(files)
+            _publish(new, folder, names, earlier.keys() - kept, manifest)
 
 
 @contextmanager
 def staged_file(path: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]:
-    """A temporary path that replaces `path` if the block succeeds. Files written beside it go along."""
-    path = Path(path).expanduser()
-    inputs = list(inputs)
-    _check_replaceable([path], inputs)
-    with _workspace(path.parent) as new:
+    """A temporary path that replaces `path` if the block succeeds. Files written beside it go along.
+
+    The caller named `path`, so an older file there is replaced with its companions, unless it is an input or
+    `claim_file` was called. A saved result replaces only another, which may be the one that it was loaded from.
+    """
+    path, inputs = Path(path).expanduser(), list(inputs)
+    if is_in_scratch(path):
+        yield path
+        return
+    folder, is_claimed = path.parent, path.absolute() in _claimed
+    if not is_saved_result(path):
+        _check_replaceable([path], inputs)
+    with _workspace(folder) as new:
         yield new / path.name
-        _publish(new, path.parent, [], inputs)
+        names, is_saving = _finished_files(new), is_saved_result(new / path.name)
+        with locked(folder):
+            manifest = Manifest(folder)
+            if not (is_saving and is_saved_result(path)):
+                _check_replaceable([folder / name for name in names], inputs)
+                if is_claimed or is_saving or not path.exists():
+                    manifest.require_own(name for name in names if not _is_empty(folder / name))
+            # A single file starts no list unless a later command will need it. A saved result speaks for itself.
+            is_listed = not is_saving and (is_claimed or bool(manifest.runs)) and _may_list(manifest)
+            if is_listed:
+                manifest.add({name: fingerprint(new / name) for name in names})
+            _publish(new, folder, names, [], manifest if is_listed else None)
+    _claimed.discard(path.absolute())
 
 
-def check_writable(folder: FilePath) -> None:
-    """Fail now, rather than after the work, if `folder` cannot take results. Leaves nothing behind."""
-    with _workspace(Path(folder).expanduser()):
+def check_writable(folder: FilePath, command: str = "fit") -> None:
+    """Fail now, rather than after the work, if `folder` cannot take a command's results. Leaves nothing behind."""
+    folder = Path(folder).expanduser()
+    _check_folder(folder)
+    if present := [path.name for pattern in OUTPUTS[command] for path in sorted(folder.glob(pattern))]:
+        with _explained(folder), locked(folder):
+            Manifest(folder).require_own(present)
+
+
+def claim_file(path: FilePath) -> None:
+    """`check_writable` for a command's single file. When written, it too replaces only what is genoval's."""
+    path = Path(path).expanduser()
+    _check_folder(path.parent)
+    if os.path.lexists(path) and not (is_saved_result(path) or _is_empty(path)):
+        with _explained(path.parent), locked(path.parent):
+            Manifest(path.parent).require_own([path.name])
+    _claimed.add(path.absolute())
+
+
+def _check_folder(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    with _explained(folder), tempfile.TemporaryFile(dir=nearest):
         pass
 
 
 @contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_file = isinstance(error, FileExistsError | NotADirectoryError)
+        reason = "it is a file, not a folder" if is_file else error.strerror or error
+        raise InputError(
+            f"Cannot write in {folder}: {reason}. Earlier results are unchanged. Make room, or choose another place."
+        ) from error
+
+
+@contextmanager
 def _workspace(folder: Path) -> Iterator[Path]:
-    """An empty folder inside `folder`, and so on the same disk, where renaming is atomic."""
+    """An empty folder for the new files. Beside it there is room for those that they replace."""
     created = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".genoval-", dir=folder) as workspace:
-            yield Path(workspace)
-    except OSError as error:
-        shown = folder.parent if folder.name.startswith(".genoval-") else folder
-        reason = "it is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror or error
-        raise InputError(
-            f"Cannot write in {shown}: {reason}. Earlier results are unchanged. Make room, or choose another place."
-        ) from error
+        with _explained(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            with scratch_in(folder) as scratch:
+                (scratch / "new").mkdir()
+                yield scratch / "new"
     finally:
         for path in created:
             with suppress(OSError):
                 path.rmdir()  # Only if nothing was published.
 
 
-def _files(folder: Path) -> list[str]:
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+def _finished_files(new: Path) -> list[str]:
+    names = sorted(path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file())
+    for name in names:
+        with open(new / name, "rb+") as file:
+            os.fsync(file.fileno())  # A full disk may show only now.
+    return names
+
+
+def _may_list(manifest: Manifest) -> bool:
+    """In a shared folder, such as /tmp, the list may be another user's."""
+    return not manifest.path.exists() or os.access(manifest.path, os.W_OK)
+
+
+def _is_empty(path: Path) -> bool:
+    """As `mktemp` leaves a file."""
+    return path.is_file() and not path.stat().st_size
 
 
 def _is_input(path: Path, inputs: Iterable[FilePath]) -> bool:
@@ -102,20 +174,20 @@ def _check_replaceable(paths: Iterable[Path], inputs: list[FilePath]) -> None:
             raise InputError(f"{path} is not a file that can be replaced. Choose another output.")
 
 
-def _publish(new: Path, folder: Path, earlier: list[str], inputs: Iterable[FilePath]) -> None:
-    names, inputs = _files(new), list(inputs)
-    _check_replaceable((folder / name for name in names), inputs)
-    for name in names:
-        with open(new / name, "rb+") as file:
-            os.fsync(file.fileno())  # A full disk may show only now.
-    if len(names) == 1 and not earlier:
+def _publish(new: Path, folder: Path, names: list[str], earlier: Iterable[str], manifest: Manifest | None) -> None:
+    """All old files leave before a new one arrives, so that not even a power cut mixes two runs.
+
+    The list changes in between, so that it covers whichever files are in the folder.
+    """
+    if len(names) == 1 and manifest is None:
         os.replace(new / names[0], folder / names[0])
         return
-    # All old files leave before a new one arrives, so that not even a power cut mixes two runs.
-    old = Path(tempfile.mkdtemp(prefix=".genoval-earlier-", dir=folder))
-    stale = [name for name in earlier if not _is_input(folder / name, inputs)]
-    moves = [(folder / name, old / name) for name in sorted({*names, *stale}) if (folder / name).is_file()]
-    moves += [(new / name, folder / name) for name in names]
+    leaving, arriving = sorted({*names, *earlier}), names
+    if manifest is not None:
+        manifest.write(new / MANIFEST)
+        leaving, arriving = [*leaving, MANIFEST], [MANIFEST, *arriving]
+    moves = [(folder / name, new.with_name("old") / name) for name in leaving if (folder / name).is_file()]
+    moves += [(new / name, folder / name) for name in arriving]
     begun = []
     try:
         for source, target in moves:
@@ -126,15 +198,7 @@ def _publish(new: Path, folder: Path, earlier: list[str], inputs: Iterable[FileP
         for source, target in reversed(begun):
             if not source.exists():
                 os.replace(target, source)
-        shutil.rmtree(old)
         raise
-    shutil.rmtree(old)
-
-
-def checksum(path: FilePath) -> str:
-    """The SHA-256 of a file."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def create_text(path: Path) -> IO[str]:
