@@ -39,9 +39,11 @@ gv_grm <- function(genotypes, method, reference, weights, frequencies, min_maf, 
 
 #' Given relationships
 #'
-#' Models take a matrix as it is, so this is needed only for an inverse.
+#' Models take a matrix as it is, so this is needed only for an inverse. One that has
+#' the attribute `INVERSE`, as from ASRgenomics, is an inverse wherever it is given.
 #'
-#' @param x A matrix or `Matrix` with ids as its dimnames, or a qgg `GRMlist`.
+#' @param x A matrix or `Matrix` with ids as its dimnames, a qgg `GRMlist`, or
+#'   ASReml-R's three columns with the attribute `rowNames`.
 #' @param inverse Whether `x` is the inverse of the relationship matrix. A sparse one stays sparse.
 #' @return A `gv_relationship`, like that of [gv_pedigree()].
 #' @examples
@@ -49,10 +51,24 @@ gv_grm <- function(genotypes, method, reference, weights, frequencies, min_maf, 
 #' as.matrix(gv_relationship(matrix(c(2, -1, -1, 2), 2, dimnames = list(ids, ids)), inverse = TRUE))
 #' @export
 gv_relationship <- function(x, inverse = FALSE) {
+  inverse <- inverse || is_inverse(x)
+  if (is_asreml_table(x)) {
+    table <- to_python(as.data.frame(unclass(x)))
+    reticulate::py_set_item(table$attrs, "rowNames", as.list(in_full(as.character(attr(x, "rowNames")))))
+    return(call_python("relationships.matrix:as_relationship", list(table, inverse = inverse)))
+  }
   if (!inverse) return(call_python("relationships.matrix:as_relationship", list(as_relationship(x))))
   ids <- matrix_ids(x)
+  if (is.data.frame(x)) x <- as.matrix(x)
   cells <- methods::as(methods::as(Matrix::drop0(x), "generalMatrix"), "TsparseMatrix")
   call_python("api.from_r.calls:sparse_inverse", unname(lapply(c(list(cells@i, cells@j, cells@x), ids), as_array)))
+}
+
+# sommer spells it in lower case.
+is_inverse <- function(x) isTRUE(attr(x, "INVERSE", exact = TRUE)) || isTRUE(attr(x, "inverse", exact = TRUE))
+
+is_asreml_table <- function(x) {
+  !is.null(attr(x, "rowNames")) && NCOL(x) == 3 && !identical(colnames(x), attr(x, "rowNames"))
 }
 
 # Row and column ids. One of the two is enough, as in the inverses that other packages make.
@@ -73,6 +89,7 @@ is_grmlist <- function(x) is.list(x) && all(c("fnG", "idsG") %in% names(x))
 # One relationship, or a named list of them, ready to be passed to Python.
 as_relationship <- function(x) {
   if (is.null(x) || inherits(x, "gv_relationship")) return(x)
+  if (is_inverse(x) || is_asreml_table(x)) return(gv_relationship(x))
   if (is_grmlist(x)) {
     read <- function(path) call_python("api.from_r.calls:grm_file", list(path, as_array(x$idsG)))
     return(if (length(x$fnG) == 1) read(x$fnG) else numbered(lapply(unname(x$fnG), read), "G"))

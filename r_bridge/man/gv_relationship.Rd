@@ -7,7 +7,8 @@
 gv_relationship(x, inverse = FALSE)
 }
 \arguments{
-\item{x}{A matrix or \code{Matrix} with ids as its dimnames, or a qgg \code{GRMlist}.}
+\item{x}{A matrix or \code{Matrix} with ids as its dimnames, a qgg \code{GRMlist}, or
+ASReml-R's three columns with the attribute \code{rowNames}.}
 
 \item{inverse}{Whether \code{x} is the inverse of the relationship matrix. A sparse one stays sparse.}
 }
@@ -15,7 +16,8 @@ gv_relationship(x, inverse = FALSE)
 A \code{gv_relationship}, like that of \code{\link[=gv_pedigree]{gv_pedigree()}}.
 }
 \description{
-Models take a matrix as it is, so this is needed only for an inverse.
+Models take a matrix as it is, so this is needed only for an inverse. One that has
+the attribute \code{INVERSE}, as from ASRgenomics, is an inverse wherever it is given.
 }
 \examples{
 ids <- c("a", "b")

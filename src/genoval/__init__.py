@@ -20,7 +20,7 @@ _HOMES = {
     "crosscheck": "api.crosscheck",
     "fit": "api.fit",
     "fit_blupf90": "api.blupf90",
-    "genomic_relationship": "relationships.genomic",
+    "genomic_relationship": "api.genomic",
     "holdout": "api.heldout",
     "load": "api.results",
     "marker_effects": "api.score",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import genoval as gv
 from genoval.common.errors import InputError
 from genoval.io.genotypes import blocks, plink, read_genotypes, write_bed
 
@@ -102,6 +103,69 @@ def test_markers_in_rows_are_refused_when_only_the_means_show_it(read):
     check(read(frame.T.to_csv(), markers_in="rows"), frame)
 
 
+def cross(linked):
+    """An F2 of 80 at 200 markers, all with frequencies near a half. Both axes are numbered."""
+    switches = np.random.default_rng(5).random((2, 80, 200)) < np.where(
+        np.arange(200) % 20, 0.05 if linked else 0.5, 0.5
+    )
+    return pd.DataFrame((switches.cumsum(axis=2) % 2).sum(axis=0), range(1, 81), range(1, 201)).rename(index=str)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize("prefix", ["", "A"])
+def test_numbered_markers_in_rows_stop_at_frequencies_near_a_half(read, tmp_path, linked, prefix):
+    frame = cross(linked).add_prefix(prefix, axis=0)
+    gv.write_rds(frame.T, tmp_path / "g.rds")
+    for content, name in ((frame.T.to_csv(), "g.csv"), ((tmp_path / "g.rds").read_bytes(), "g.rds")):
+        with pytest.raises(InputError, match='markers_in="rows"'):
+            read(content, name)
+        check(read(content, name, markers_in="rows"), frame)
+
+
+def test_numbered_individuals_are_shown_by_their_header_or_their_cells(read):
+    check(read(cross(linked=False).to_csv(index_label="id")), cross(linked=False))
+    check(read(cross(linked=False).add_prefix("V").to_csv()), cross(linked=False))
+    check(read(cross(linked=True).to_csv()), cross(linked=True))
+    with pytest.raises(InputError, match="may be markers or individuals"):
+        read(cross(linked=True).T.to_csv(index_label="id"))
+
+
+@pytest.mark.parametrize("code", ["-9", "9", "-1", "--", "?"])
+def test_declared_codes_are_missing_calls_unless_they_are_genotypes(read, tmp_path, code):
+    codes = [code, 0, "1", 2.0, "none"]
+    for form in ("clean", "blanks", "no header"):
+        check(read(MATRICES[form].replace("NA", code), missing=codes))
+    check(read(CALLS.T.to_csv(index_label="SNP", na_rep=code), missing=codes))
+    cells = CALLS.fillna(float(code)) if code[-1].isdigit() else CALLS.map("{:g}".format).replace("nan", code)
+    gv.write_rds(cells, tmp_path / "g.rds")
+    check(read_genotypes(tmp_path / "g.rds", missing=codes))
+
+
+def test_declared_codes_reach_snp_text_and_dosages(read):
+    np.testing.assert_array_equal(read("a 019\nb 250\n", missing=[9, 0]).dosages(), [[0, 1, NA], [2, NA, 0]])
+    vcf = (VCF_HEADER + "1 5 m1 A C . . . DS 0 -9 1.5\n").replace(" ", "\t")
+    np.testing.assert_array_equal(read(vcf, "g.vcf", missing=-9).dosages().T, [[0, NA, 1.5]])
+
+
+def test_minus_one_does_not_blank_homozygotes(read):
+    with pytest.raises(InputError, match="its coding may be -1/0/1"):
+        read((CALLS - 1).to_csv(index_label="id"), missing=-1)
+
+
+def test_only_an_encoding_other_than_utf8_is_named(read):
+    named = {form: gv.genomic_relationship(read(MATRICES[form])).summary() for form in ("clean", "Windows-1252")}
+    assert named["Windows-1252"] == named["clean"] | {"encoding of the genotypes": "cp1252"}
+    with pytest.raises(InputError, match="nknown encoding 'czech'"):
+        read(CSV, encoding="czech")
+
+
+def test_ids_take_their_family_only_where_they_repeat(read, tmp_path):
+    table = pd.DataFrame({"FID": ["a", "a", "b"], "IID": [1, 2, 3], "m1": [0, 1, 2], "m2": [1, 1, 0]})
+    for frame, ids in ((table, ["1", "2", "3"]), (table.assign(IID=[1, 2, 1]), ["a_1", "a_2", "b_1"])):
+        gv.write_rds(frame, saved := tmp_path / f"{ids[0]}.rds")
+        assert list(read(frame.to_csv(index=False)).ids) == list(read_genotypes(saved).ids) == ids
+
+
 def test_blupf90_text(read, tmp_path):
     content = "  007 012\n    7 250\r\n    é 110\n\n    a 022 \n    b 501"
     check(read(content, "snp.txt"))
@@ -134,6 +198,7 @@ def test_vcf_haploid_calls_count_twice(read):
         ("GT 0/1 0/1", "Line 6 .* 12 fields"),
         ("GT 0/1 0/1 0/x", "cannot be read as VCF"),
         ("GT 0/1/1 0/0/0 1/1/1", "3 alleles"),
+        ("GT:DS 1:1.9 0/0:0 0/1:1", "DS above 1 beside a GT of one allele"),
         ("GT 0/2 0/0 0/1", "allele that"),
     ],
 )
@@ -196,6 +261,15 @@ def test_one_file_per_chromosome(tmp_path):
     write_bed(CALLS.iloc[1:], tmp_path / "fewer.bed")
     with pytest.raises(InputError, match="'007'.*same individuals|'007'.*would match"):
         read_genotypes([tmp_path / "chr1.bed", tmp_path / "fewer.bed"])
+
+
+def test_genomic_relationship_takes_a_path_or_several(bed):
+    for marker in CALLS:
+        write_bed(CALLS[[marker]], bed.parent / marker)
+    for paths in (bed, str(bed), bed.parent / "m?.bed", [bed.parent / f"{marker}.bed" for marker in CALLS]):
+        np.testing.assert_allclose(
+            gv.genomic_relationship(paths, method="yang").matrix, gv.genomic_relationship(CALLS, method="yang").matrix
+        )
 
 
 def test_files_that_number_their_markers_can_be_joined(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import genoval as gv
 from genoval.common.errors import InputError
 from genoval.io.genotypes import read_genotypes, write_bed
 from genoval.io.matrices import read_relationship, write_relationship
@@ -15,7 +16,7 @@ from genoval.relationships.genomic import genomic_relationship
 
 def plink(folder, *arguments):
     command = ["plink2", "--threads", "1", "--memory", "1000", "--out", "out", *map(str, arguments)]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -61,6 +62,66 @@ def test_every_format_gives_the_same_g(mice, tmp_path, options, name):
     counts = converted.dosages(markers=slice(50))
     counts = np.where(converted.markers["counted_allele"][:50] == "A", counts, 2 - counts)
     np.testing.assert_array_equal(counts, genotypes.dosages(markers=slice(50)))
+
+
+@pytest.mark.parametrize(("export", "name"), [("Av", "out.traw"), ("A", "out.raw"), ("A include-alt", "out.raw")])
+def test_a_fit_from_the_bed_scores_plinks_text_alike(mice, tmp_path, export, name):
+    """PLINK 2 counts the bed's second allele when it writes text."""
+    plink(tmp_path, "--bfile", mice[0], "--thin-indiv-count", 60, "--make-bed")
+    plink(tmp_path, "--bfile", "out", "--export", *export.split())
+    G = gv.genomic_relationship(gv.read_genotypes(tmp_path / "out.bed"))
+    records = pd.DataFrame({"id": G.ids, "y": np.sin(range(len(G)))})
+    fit = gv.Model("y ~ 1", records, relationship=G).fit(variances={"genetic": 1, "residual": 1})
+    scores = gv.score(fit, gv.read_genotypes(tmp_path / name)).scores
+    np.testing.assert_allclose(scores["prediction"], fit.breeding_values["prediction"], atol=1e-10)
+
+
+def test_haploid_dosages_are_read_as_plink_reads_them(mice, tmp_path):
+    lines = ["#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b c d"]
+    lines += ["1 1 m1 A C . . . GT:DS 1:1 0:0.2 0/1:0.9 .:0.7", "1 2 m2 A C . . . GT:DS 1:0.8 0:0 ./.:0.9 1:."]
+    lines += ["MT 3 m3 A C . . . GT:DS 1:0.9 0:0.1 1:1 0:0", ""]
+    header = '##fileformat=VCFv4.2\n##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n'
+    (tmp_path / "in.vcf").write_text(header + "\n".join(lines).replace(" ", "\t"))
+    plink(tmp_path, "--vcf", "in.vcf", "dosage=DS", "--make-pgen")
+    ours, plinks = (read_genotypes(tmp_path / name).dosages() for name in ("in.vcf", "out.pgen"))
+    np.testing.assert_allclose(ours, plinks, atol=1 / 32768)
+
+
+@pytest.fixture
+def families(mice, tmp_path):
+    """Four families that each number their members from 1, in Czech."""
+    random = np.random.default_rng(0)
+    calls = pd.DataFrame(random.integers(3, size=(60, 30))).rename(index=str, columns="ř{}".format)
+    write_bed(calls, tmp_path / "in")
+    (tmp_path / "in.fam").write_text("".join(f"Č{n // 15} {n % 15 + 1} 0 0 0 -9\n" for n in range(60)), "cp1250")
+    (tmp_path / "in.bim").write_text("".join(f"1 ř{n} 0 {n + 1} A C\n" for n in range(30)), "cp1250")
+    return [f"Č{n // 15}_{n % 15 + 1}" for n in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ("--make-bed", "out.bed"),
+        ("--make-pgen", "out.pgen"),
+        ("--export A", "out.raw"),
+        ("--export Av", "out.traw"),
+        ("--export vcf", "out.vcf"),
+        ("--export bcf", "out.bcf"),
+        ("--make-grm-bin", "out.grm.bin"),
+        ("--make-grm-list", "out.grm"),
+        ("--make-rel", "out.rel"),
+    ],
+)
+def test_families_and_the_encoding_reach_every_format(families, tmp_path, options, name):
+    plink(tmp_path, "--bfile", "in", *options.split())
+    if "grm" in name or "rel" in name:
+        relationship = gv.read_relationship(tmp_path / name, encoding="cp1250")
+    else:
+        relationship = gv.genomic_relationship(gv.read_genotypes(tmp_path / name, encoding="cp1250"))
+        # In a BCF, htslib alone reads the markers' names.
+        assert relationship.genotypes.markers["marker"][0] == "ř0" or name == "out.bcf"
+    assert list(relationship.ids) == families
+    assert "cp1250" in relationship.summary().values()
 
 
 def test_one_file_per_chromosome(mice, tmp_path):

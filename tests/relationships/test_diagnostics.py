@@ -75,6 +75,20 @@ def test_clones_are_found_despite_errors_and_missing_calls(families):
     assert diagnostics.clones(pedigree_relationship(families[0])).empty
 
 
+@pytest.mark.parametrize("homozygote", [1, 2])
+def test_sister_lines_are_not_clones(homozygote):
+    lines = pd.DataFrame(np.random.default_rng(4).integers(2, size=(30, 1279))).rename(index="line{}".format)
+    for name, differences in {"sister": 59, "closer": 20, "sample": 2}.items():
+        lines.loc[name] = lines.loc["line0"] ^ (np.roll(np.arange(1279), 9 * differences) < differences)
+    table = diagnostics.clones(genomic_relationship(homozygote * lines))
+    assert table.to_numpy().tolist() == [["sample", "line0", 1 - 2 / 1279]]
+
+
+def test_only_equal_rows_of_a_pedigree_matrix_are_clones():
+    matrix = pd.DataFrame([[2, 1.99, 2], [1.99, 2, 1.99], [2, 1.99, 2]], list("abc"), list("abc"))
+    assert diagnostics.clones(as_relationship(matrix)).to_numpy().tolist() == [["c", "a", 1]]
+
+
 def test_marker_quality(families):
     frame = families[1].assign(m0=np.nan)
     table = diagnostics.marker_quality(frame)

@@ -5,7 +5,10 @@ from numpy.testing import assert_allclose
 from pedigrees import check_operator, random_pedigree, tabular_relationship
 from scipy import sparse
 
+import genoval as gv
 from genoval.common.errors import InputError
+from genoval.common.plain import from_plain
+from genoval.linalg import tiled
 from genoval.relationships.matrix import InverseRelationship, MatrixRelationship, as_relationship
 
 
@@ -43,9 +46,62 @@ def test_rounding_is_accepted_and_a_negative_eigenvalue_is_not(size, unit):
     matrix = singular(size)
     for rounded in (matrix.astype(np.float32), matrix.round(6), matrix - 1e-12 * np.eye(size)):
         given = unit * rounded.astype(float)
-        assert np.array_equal(MatrixRelationship(range(size), given).matrix, given)
+        assert np.array_equal(as_relationship(labelled(given)).matrix, given)
     with pytest.raises(InputError, match="not positive semi-definite"):
-        MatrixRelationship(range(size), unit * (matrix - 0.01 * np.eye(size)))
+        as_relationship(labelled(unit * (matrix - 0.3 * np.diag(matrix.diagonal()))))
+
+
+@pytest.fixture(scope="module")
+def indefinite():
+    """A G of 2,000 with one eigenvalue of -1.87, spread over everyone."""
+    random = np.random.default_rng(0)
+    markers, direction = random.standard_normal((2000, 400)) * np.linspace(0.1, 1.7, 400), random.standard_normal(2000)
+    direction /= np.linalg.norm(direction)
+    markers -= np.outer(direction, direction @ markers)
+    return labelled(markers @ markers.T / 400 - 1.87 * np.outer(direction, direction))
+
+
+def test_one_negative_eigenvalue_in_a_large_matrix_stops(indefinite, tmp_path):
+    np.save(tmp_path / "K.npy", indefinite)
+    (tmp_path / "K.npy.id").write_text("\n".join(indefinite.index))
+    with pytest.raises(InputError, match="K.npy.*not positive semi-definite"):
+        gv.read_relationship(tmp_path / "K.npy")
+    with pytest.raises(InputError, match="not positive semi-definite"):
+        gv.Model("y ~ 1", pd.DataFrame({"id": indefinite.index, "y": np.sin(range(2000))}), relationship=indefinite)
+
+
+def test_a_stored_matrix_is_not_tested_again(indefinite):
+    stored = {"$type": "MatrixRelationship", "fields": {"ids": indefinite.index, "matrix": indefinite.to_numpy()}}
+    assert np.array_equal(from_plain(stored).matrix, indefinite)
+
+
+def by_shared_calls(size, markers, missing):
+    """PLINK's and GCTA's GRM, in which each pair is divided by its own count of calls."""
+    random = np.random.default_rng(1)
+    called = (random.random((size, markers)) >= missing) * 1.0
+    scores = called * (random.binomial(2, 0.5, (size, markers)) - 1) * np.sqrt(2)
+    return scores @ scores.T / (called @ called.T)
+
+
+@pytest.mark.parametrize("missing", [0.01, 0.15])
+def test_a_grm_from_incomplete_calls_is_fitted_as_given(missing):
+    matrix, random = by_shared_calls(400, 300, missing), np.random.default_rng(2)
+    assert np.linalg.eigvalsh(matrix)[0] < -missing
+    K, y = labelled(matrix), random.standard_normal(400)
+    model = gv.Model("y ~ 1", pd.DataFrame({"id": K.index, "y": y}), relationship=K)
+    weights = np.linalg.solve(matrix + 2 * np.eye(400), np.column_stack([y, np.ones(400)]))
+    expected = matrix @ (weights[:, 0] - weights[:, 1] * weights[:, 0].sum() / weights[:, 1].sum())
+    fit = model.fit(variances={"genetic": 1, "residual": 2})
+    assert_allclose(fit.breeding_values.set_index("id")["prediction"][K.index], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("largest_call", [8000, 70])
+@pytest.mark.parametrize("missing", [0, 0.05])
+def test_draws_keep_their_variance_at_any_size_despite_negative_eigenvalues(monkeypatch, largest_call, missing):
+    monkeypatch.setattr(tiled, "LARGEST_TILE", largest_call)
+    matrix = by_shared_calls(200, 100, missing)
+    draws = as_relationship(labelled(matrix)).draw(20_000, np.random.default_rng(0))
+    assert_allclose(np.cov(draws), matrix, atol=0.1)
 
 
 def test_draws_from_a_rounded_singular_matrix_keep_their_variance():
@@ -58,7 +114,7 @@ def test_a_large_matrix_is_checked_beyond_its_diagonal_blocks():
     matrix = np.eye(1600)
     matrix[0, -1] = matrix[-1, 0] = 1.5
     with pytest.raises(InputError, match="not positive semi-definite"):
-        MatrixRelationship(range(1600), matrix)
+        as_relationship(labelled(matrix))
 
 
 @pytest.mark.parametrize("inverse", [False, True])

@@ -90,3 +90,21 @@ test_that("a simulated population is ready to use", {
   expect_identical(simulated$phenotypes, gv_simulate(individuals = 50, markers = 20, seed = 3)$phenotypes)
   expect_true(all(simulated$phenotypes$id %in% rownames(gv_pedigree(simulated$pedigree))))
 })
+
+test_that("a matrix with the attribute INVERSE is an inverse", {
+  ids <- c("a", "b", "c")
+  inverse <- matrix(c(2, -1, 0, -1, 2, 0, 0, 0, 4), 3, dimnames = list(ids, ids))
+  triplets <- cbind(Row = c(1, 2, 2, 3), Col = c(1, 1, 2, 3), Value = c(2, -1, 2, 4))
+  forms <- list(
+    inverse, as.data.frame(inverse), Matrix::Matrix(inverse, sparse = TRUE),
+    structure(triplets, rowNames = ids, class = c("ginv", "matrix")), structure(as.data.frame(triplets), rowNames = ids)
+  )
+  predictions <- function(K) {
+    fit <- gv_fit(y ~ 1, data.frame(id = ids, y = c(1, 2.5, 4)), K, variances = c(genetic = 1, residual = 1))
+    fit$breeding_values$prediction
+  }
+  for (form in forms) {
+    expect_equal(predictions(`attr<-`(form, "INVERSE", TRUE)), predictions(solve(inverse)))
+    expect_equal(predictions(`attr<-`(form, "INVERSE", FALSE)), predictions(inverse))
+  }
+})

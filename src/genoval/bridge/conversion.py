@@ -22,13 +22,16 @@ TYPES |= {"STRSXP": "character", "VECSXP": "list", "S4SXP": "S4", "OBJSXP": "S4"
 WITH_ATTRIBUTES = "function(x, values, names) `attributes<-`(x, `names<-`(values, names))"
 NEW_MATRIX = """function(values, names) {
     slots <- `names<-`(values, names)
-    do.call(methods::new, c(list(slots$class), slots[names != "class"]))
+    x <- do.call(methods::new, c(list(slots$class), slots[names %in% methods::slotNames(slots$class)]))
+    `attr<-`(x, "INVERSE", slots[["INVERSE"]])
 }"""
-# R can turn the rarer classes into those that `as_pandas` knows.
+# R can turn the rarer classes into those that `as_pandas` knows. That drops the mark of an inverse.
 PLAIN_MATRIX = """function(x) {
     if (!methods::is(x, "Matrix")) return(x)
-    if (!methods::is(x, "sparseMatrix")) return(as.matrix(x))
-    for (class in c("dMatrix", "generalMatrix", "CsparseMatrix")) x <- methods::as(x, class)
+    marks <- attributes(x)[toupper(names(attributes(x))) == "INVERSE"]
+    if (!methods::is(x, "sparseMatrix")) x <- as.matrix(x)
+    else for (class in c("dMatrix", "generalMatrix", "CsparseMatrix")) x <- methods::as(x, class)
+    for (name in names(marks)) attr(x, name) <- marks[[name]]
     x
 }"""
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from genoval.common.arrays import Floats
 from genoval.common.progress import progress
+from genoval.linalg import tiled
 from genoval.linalg.centred_cross import centred_cross
 from genoval.linalg.dense_blocks import mirror_lower
 from genoval.linalg.packed_products import PackedMatrix, weighted_cross
@@ -100,7 +101,7 @@ class CodedGenotypes:
             scale = np.sqrt(self.coding.weights[block])
             left = self._encoded(encode, block) * scale
             if other is None:
-                blas.dsyrk(1.0, left, beta=1.0, c=product.T, overwrite_c=True)
+                tiled.add_outer(product, left)
             else:
                 right = other._encoded(encode, block) * scale
                 blas.dgemm(1.0, right, left, beta=1.0, c=product.T, trans_b=True, overwrite_c=True)

@@ -1,7 +1,5 @@
 """Checks of genotypes and pedigree against each other. None of them forms a large matrix."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -25,8 +23,14 @@ FINGERPRINT_MARKERS = 2048
 COMMON_ALLELE = 0.2
 # Two samples that share fewer calls than this may agree by chance.
 LEAST_SHARED_CALLS = 100
-CLONE_CONCORDANCE = 0.95
+# Two samples of one individual may differ at this share of their calls,
+CALL_ERRORS = 0.005
+# and at one more for every ten heterozygous calls in common. Those are the calls most often misread, and no other
+# relative shares nearly all of them. Inbred sister lines have none, and can differ at very few markers.
+HETEROZYGOTE_ERRORS = 0.1
 CLONE_SIMILARITY = 0.99
+# A matrix without negative entries is a pedigree's or a kernel, and has no genotyping errors to allow for.
+EXACT_SIMILARITY = 1 - 1e-5
 
 
 def relationship_agreement(pedigree: Relationship, genomic: Relationship, *, most: int = 1500) -> pd.DataFrame:
@@ -73,7 +77,7 @@ def heat_map(relationships: dict[str, Relationship], *, most: int = 120) -> pd.D
     return pd.DataFrame(places | {name: block[order[rows], order[columns]] for name, block in blocks.items()})
 
 
-def marker_quality(genotypes: Any) -> pd.DataFrame:
+def marker_quality(genotypes: Genotypes | pd.DataFrame) -> pd.DataFrame:
     """Each marker's call rate, minor allele frequency and observed heterozygosity."""
     genotypes = as_genotypes(genotypes)
     statistics = marker_statistics(genotypes, np.ones(len(genotypes), dtype=bool))
@@ -84,7 +88,9 @@ def marker_quality(genotypes: Any) -> pd.DataFrame:
     )
 
 
-def parent_conflicts(genotypes: Any, pedigree: pd.DataFrame, *, tolerance: float = 0.01) -> pd.DataFrame:
+def parent_conflicts(
+    genotypes: Genotypes | pd.DataFrame, pedigree: pd.DataFrame, *, tolerance: float = 0.01
+) -> pd.DataFrame:
     """Every genotyped parent and offspring, worst first, with their count of opposite homozygotes.
 
     A true pair has none but for genotyping errors. `conflict` marks a `rate` above `tolerance`.
@@ -94,7 +100,7 @@ def parent_conflicts(genotypes: Any, pedigree: pd.DataFrame, *, tolerance: float
     positions = np.append(genotypes.ids.get_indexer(clean.ids), -1)
     offspring, role = np.nonzero((positions[:-1, None] >= 0) & (positions[clean.parents] >= 0))
     first, second = positions[offspring], positions[clean.parents[offspring, role]]
-    counts = np.zeros((3, len(first)), dtype=np.int64)
+    counts = np.zeros((4, len(first)), dtype=np.int64)
     for block in progress("Checking parents", spans(genotypes.shape[1], FINGERPRINT_MARKERS)):
         markers = np.arange(block.start, block.stop)
         counts += _compare(_words_of_calls(genotypes, markers), len(markers), first, second)
@@ -124,7 +130,9 @@ def clones(source: Relationship | Genotypes) -> pd.DataFrame:
         frequencies = marker_quality(source)["maf"].fillna(0).to_numpy()
         found = _equal_calls(source, np.arange(len(frequencies)), frequencies)
     elif isinstance(source, MatrixRelationship):
-        found = _equal_rows(source.matrix)
+        found = _equal_rows(source.matrix, CLONE_SIMILARITY)
+        if len(found[0]) and source.matrix.min() >= 0:
+            found = _equal_rows(source.matrix, EXACT_SIMILARITY)
     else:
         found = np.empty(0, dtype=int), np.empty(0, dtype=int), np.empty(0)
     return pd.DataFrame({"id": source.ids[found[0]], "same_as": source.ids[found[1]], "similarity": found[2]})
@@ -147,19 +155,30 @@ def _equal_calls(genotypes: Genotypes, markers: Integers, frequencies: Floats) -
         pairs.append(order[equal] * len(genotypes) + order[equal + 1])
     first, second = np.divmod(np.unique(np.concatenate(pairs)), len(genotypes))
 
-    def concordance(first: Integers, second: Integers) -> Floats:
-        shared, differing, _ = _compare(words, len(chosen), first, second)
-        enough = shared >= min(LEAST_SHARED_CALLS, len(chosen) / 2)
-        return np.where(enough, 1 - differing / np.maximum(shared, 1), np.nan)
+    # Inbred lines are often coded 0 and 1, and then a 1 is no heterozygote.
+    glance = genotypes.dosages(slice(None, None, len(genotypes) // 2000 + 1), markers[chosen[:64]]).round()
+    has_heterozygotes = ((glance == 0).any(axis=0) & (glance == 2).any(axis=0)).any()
 
-    alike = concordance(first, second) >= CLONE_CONCORDANCE
-    copies, originals = _groups(len(genotypes), first[alike], second[alike])
+    def concordance(first: Integers, second: Integers) -> Floats:
+        """NaN for a pair that errors do not explain."""
+        shared, differing, _, heterozygous = _compare(words, len(chosen), first, second)
+        errors = CALL_ERRORS * shared + has_heterozygotes * HETEROZYGOTE_ERRORS * heterozygous
+        alike = (shared >= min(LEAST_SHARED_CALLS, len(chosen) / 2)) & (differing <= errors)
+        return np.where(alike, 1 - differing / np.maximum(shared, 1), np.nan)
+
+    alike = np.isfinite(concordance(first, second))
+    first, second = first[alike], second[alike]
+    copies, originals = _groups(len(genotypes), first, second)
+    # The far end of a chain of similar samples is named with its own neighbour.
+    neighbours = np.full(len(genotypes), len(genotypes))
+    np.minimum.at(neighbours, np.append(first, second), np.append(second, first))
+    originals = np.where(np.isnan(concordance(copies, originals)), neighbours[copies], originals)
     return copies, originals, concordance(copies, originals)
 
 
-def _equal_rows(matrix: Floats) -> tuple[Integers, Integers, Floats]:
+def _equal_rows(matrix: Floats, similarity: float) -> tuple[Integers, Integers, Floats]:
     diagonal = matrix.diagonal().copy()
-    limit = CLONE_SIMILARITY * diagonal / 2
+    limit = similarity * diagonal / 2
     earliest = np.array([np.argmax(row[: i + 1] > limit[: i + 1] + limit[i]) for i, row in enumerate(matrix)])
     later = np.flatnonzero(diagonal > 0)
     copies, originals = _groups(len(matrix), earliest[later], later)
@@ -188,8 +207,8 @@ def _words_of_calls(genotypes: Genotypes, markers: Integers) -> Words:
 
 
 def _compare(words: Words, markers: int, first: Integers, second: Integers) -> Integers:
-    """For each pair, the markers at which both are called, differ, and are opposite homozygotes."""
-    counts = np.zeros((3, len(first)), dtype=np.int64)
+    """For each pair, the markers at which both are called, differ, are opposite homozygotes, and are heterozygous."""
+    counts = np.zeros((4, len(first)), dtype=np.int64)
     for row in words:
         a, b = row[first], row[second]
         called = ~(a & ~(a >> 1) | b & ~(b >> 1)) & LOW_BITS
@@ -197,8 +216,9 @@ def _compare(words: Words, markers: int, first: Integers, second: Integers) -> I
         counts[0] += np.bitwise_count(called)
         counts[1] += np.bitwise_count(called & (change | change >> 1))
         counts[2] += np.bitwise_count(called & change & change >> 1)
+        counts[3] += np.bitwise_count(~(a | b) & (a & b) >> 1 & LOW_BITS)
     # The last word is padded with heterozygotes.
-    counts[0] -= 32 * len(words) - markers
+    counts[[0, 3]] -= 32 * len(words) - markers
     return counts
 
 

@@ -1,11 +1,11 @@
 """Genomic relationships. G is formed on first need; products, draws and small blocks do without it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,14 @@ from genoval.relationships.marker_coding import (
     METHODS,
     METHODS_WITH_FREQUENCIES,
     MarkerCoding,
+    Method,
     learn_coding,
     marker_statistics,
 )
 from genoval.relationships.marker_matching import align_markers
+from genoval.relationships.semidefinite import clipped_root
+
+PerMarker: TypeAlias = pd.Series | dict[str, float] | Sequence[float] | Floats
 
 # Up to this many individuals, forming G costs little and makes every later request cheaper.
 FEW_INDIVIDUALS = 2000
@@ -36,28 +40,17 @@ DRAWS_AT_ONCE = MARKERS_AT_ONCE = 64
 
 
 def genomic_relationship(
-    genotypes: Any,
+    genotypes: Genotypes | pd.DataFrame,
     *,
-    method: str = "vanraden",
-    reference: Any = None,
-    weights: Any = None,
-    frequencies: Any = None,
+    method: Method = "vanraden",
+    reference: Iterable[str | int] | None = None,
+    weights: PerMarker | None = None,
+    frequencies: PerMarker | None = None,
     min_maf: float = 0.0,
     min_call_rate: float = 0.0,
     bandwidth: float = 1.0,
 ) -> "GenomicRelationship":
-    """The genomic relationships among all individuals that have at least one call.
-
-    genotypes: what `read_genotypes` returns, or a data frame of individuals by markers with ids as its index.
-    method: vanraden, standardized, vanraden2, yang, qgg, dominance, heterozygosity or gaussian.
-    reference: the ids from which centres, scales and filters are learned; by default everyone.
-    weights, frequencies: a number per marker, as a series indexed by marker or an array in marker order.
-        Frequencies are those of the counted allele, and replace the reference sample's.
-    min_maf, min_call_rate: markers below these fractions are dropped, as are those without variance.
-    bandwidth: of the Gaussian kernel, as a multiple of the mean squared distance between individuals.
-
-    A missing call takes the marker's mean. A centred G is singular, and no ridge is added: GBLUP needs none.
-    """
+    """From genotypes in memory. The public function of this name describes the options."""
     check_choice("genomic method", method, METHODS)
     for name, value, most in (("min_maf", min_maf, 0.5), ("min_call_rate", min_call_rate, 1)):
         if not 0 <= value <= most:
@@ -87,7 +80,7 @@ def genomic_relationship(
     )
 
 
-def _per_marker(given: Any, genotypes: Genotypes, name: str, most: float) -> Floats | None:
+def _per_marker(given: PerMarker | None, genotypes: Genotypes, name: str, most: float) -> Floats | None:
     if given is None:
         return None
     markers = as_ids(genotypes.markers["marker"])
@@ -277,7 +270,7 @@ class GenomicRelationship(Relationship):
         table = self.genotypes.markers.iloc[self.coding.used].reset_index(drop=True)
         return table.assign(centre=self.coding.centres, **dict(zip(names, effects.T, strict=True)))
 
-    def score(self, genotypes: Any, alpha: Floats) -> tuple[pd.DataFrame, dict[str, int]]:
+    def score(self, genotypes: Genotypes | pd.DataFrame, alpha: Floats) -> tuple[pd.DataFrame, dict[str, int]]:
         """G[new, known] @ alpha by id, and counts of what matching the markers by name changed.
 
         An individual without a call at any marker used has NaN.
@@ -333,5 +326,4 @@ class GenomicRelationship(Relationship):
     @cached_property
     def _root(self) -> Floats:
         require_memory(32.0 * len(self) ** 2, f"Drawing from the {self.method} kernel", "Use vanraden or standardized.")
-        values, vectors = np.linalg.eigh(self.matrix)
-        return vectors * np.sqrt(np.maximum(values, 0))
+        return clipped_root(self.matrix)

@@ -147,7 +147,7 @@ class Genotypes(Storable):
         return f"<genotypes of {len(self):,} individuals at {self.shape[1]:,} markers, as {kind}>"
 
 
-def as_genotypes(genotypes: Any, source: str = "the genotypes") -> Genotypes:
+def as_genotypes(genotypes: Genotypes | pd.DataFrame, source: str = "the genotypes") -> Genotypes:
     """Genotypes as they are, or from a data frame of markers (columns) with ids in its index or in `id`."""
     if isinstance(genotypes, Genotypes):
         return genotypes

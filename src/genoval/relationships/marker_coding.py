@@ -1,6 +1,7 @@
 """What a genomic relationship learns from its reference sample: which markers, their centres and weights."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from genoval.common.errors import InputError
 from genoval.linalg import two_bit
 from genoval.relationships.genotypes import COUNT_OF_CODE, Genotypes, marker_blocks
 
-METHODS = ("vanraden", "standardized", "vanraden2", "yang", "qgg", "dominance", "heterozygosity", "gaussian")
+Method = Literal["vanraden", "standardized", "vanraden2", "yang", "qgg", "dominance", "heterozygosity", "gaussian"]
+METHODS = get_args(Method)
 METHODS_WITH_FREQUENCIES = ("vanraden", "vanraden2", "yang", "qgg", "dominance")
 # Below this a variance is the rounding error of a constant dosage.
 LEAST_VARIANCE = 1e-12

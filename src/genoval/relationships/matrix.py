@@ -5,30 +5,57 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
+from scipy import sparse
 
 from genoval.common.arrays import Floats, Integers
 from genoval.common.errors import InputError, some
 from genoval.common.ids import locate, unique_ids
 from genoval.common.progress import progress
+from genoval.common.r_values import INVERSE
 from genoval.common.resources import require_memory
-from genoval.linalg import tiled
 from genoval.relationships.base import Precision, Relationship
+from genoval.relationships.semidefinite import (
+    NOT_A_COVARIANCE,
+    ROUNDING,
+    is_nearly_semidefinite,
+    rounding_slack,
+    semidefinite_root,
+)
+from genoval.relationships.triplets import from_asreml_table, is_asreml_table
 
-ROUNDING = 1e-5  # of the largest variance: covers float32, and text with six digits
 SMALLEST_PIVOT = 1e-11  # of its diagonal entry; anything less is a singular matrix's rounding error
-LARGEST_EXACT_CHECK = 1500
-KRYLOV_STEPS = 8
 TILE = 256
 
 
-def as_relationship(source: Any, *, inverse: bool = False) -> Relationship:
+def as_relationship(source: Relationship | pd.DataFrame, *, inverse: bool = False) -> Relationship:
     """A relationship as it is, or one from a data frame that has the ids on both axes, in any order.
 
-    With `inverse=True` the frame holds the inverse of the relationship matrix.
+    With `inverse=True`, or if it came from R with the attribute INVERSE, the frame holds the matrix's inverse.
     """
     if isinstance(source, Relationship):
         return source
+    is_table = isinstance(source, pd.DataFrame) and is_asreml_table(source)
+    ids, values = from_asreml_table(source, "the relationship matrix") if is_table else labelled_values(source)
+    return given_relationship(ids, values, inverse=inverse or source.attrs.get(INVERSE, False))
+
+
+def given_relationship(
+    ids: pd.Index, matrix: Floats | sparse.sparray, *, inverse: bool = False, encoding: str | None = None
+) -> Relationship:
+    """A user's matrix, checked in full. The constructors check less, since they also rebuild saved fits."""
+    if inverse:
+        return InverseRelationship(ids, matrix, encoding)
+    if sparse.issparse(matrix):
+        require_memory(9 * len(ids) ** 2, f"The matrix of {len(ids):,} individuals", "Give its inverse instead.")
+        matrix = sparse.csr_array(matrix).toarray()
+    relationship = MatrixRelationship(ids, matrix, encoding)
+    if not is_nearly_semidefinite(relationship.matrix):
+        raise InputError(NOT_A_COVARIANCE)
+    return relationship
+
+
+def labelled_values(source: pd.DataFrame) -> tuple[pd.Index, Floats | sparse.sparray]:
+    """A frame's ids, and its cells with the columns in the order of the rows."""
     # Both axes counting from zero are what pandas makes up when there are no labels.
     if not isinstance(source, pd.DataFrame) or all(
         isinstance(axis, pd.RangeIndex) and axis.start == 0 for axis in source.axes
@@ -43,11 +70,17 @@ def as_relationship(source: Any, *, inverse: bool = False) -> Relationship:
     positions = locate(ids, columns, "the relationship matrix's rows", "its columns", remedy)
     locate(columns, ids, "the relationship matrix's columns", "its rows", remedy)
     try:
-        values = source.to_numpy(dtype=float)
+        values = frame_cells(source)
     except (TypeError, ValueError) as error:
         raise InputError(f"The relationship matrix must hold numbers only: {error}.") from None
-    values = values if ids.equals(columns) else values[:, positions]
-    return InverseRelationship(ids, values) if inverse else MatrixRelationship(ids, values)
+    return ids, values if ids.equals(columns) else values[:, positions]
+
+
+def frame_cells(frame: pd.DataFrame) -> Floats | sparse.csc_array:
+    """Sparse columns stay sparse."""
+    if len(frame) and all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in frame.dtypes):
+        return sparse.csc_array(frame.sparse.to_coo(), dtype=float)
+    return frame.to_numpy(float)
 
 
 class GivenRelationship(Relationship):
@@ -73,11 +106,8 @@ class MatrixRelationship(GivenRelationship):
         # Being symmetric, it goes from Fortran order to C order without a copy.
         self.matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix)
         _check_entries(self.matrix, self.ids)
-        if not _seems_semidefinite(self.matrix):
-            raise InputError(
-                "The relationship matrix is not positive semi-definite, so it cannot be a covariance. "
-                "Compute it again from one set of markers for all pairs, and save six digits or more."
-            )
+        if self.matrix.diagonal().min() < -rounding_slack(self.matrix):
+            raise InputError(NOT_A_COVARIANCE)
 
     def diagonal(self) -> Floats:
         return self.matrix.diagonal().copy()
@@ -97,14 +127,6 @@ class MatrixRelationship(GivenRelationship):
     @cached_property
     def _root(self) -> Floats:
         return semidefinite_root(self.matrix)
-
-
-def semidefinite_root(matrix: Floats) -> Floats:
-    """R with RR' equal to a matrix that may be singular, by Cholesky with pivoting."""
-    size = len(matrix)
-    require_memory(24 * size**2, f"Drawing from a matrix of {size:,} individuals", "Use fewer individuals.")
-    # Stop above the noise of a rounded matrix, since dividing by such a pivot would magnify it.
-    return tiled.pivoted_root(matrix, 1e-7 * matrix.diagonal().max())
 
 
 class InverseRelationship(GivenRelationship):
@@ -208,31 +230,3 @@ def _entry_error(matrix: Any, ids: pd.Index, row: int, column: int) -> InputErro
         f"The relationship matrix is not symmetric: the pair {pair} has both {values[0]:.6g} and "
         f"{values[1]:.6g}. Give both triangles, with rows and columns labelled alike."
     )
-
-
-def _seems_semidefinite(matrix: Floats) -> bool:
-    """Exact for a small matrix. A large one is tested on its diagonal blocks and on a Krylov subspace.
-
-    Those tests never refuse a sound matrix, but a few slightly negative eigenvalues can pass them.
-    """
-    size = len(matrix)
-    # Independent rounding errors move an eigenvalue in proportion to the root of the size.
-    slack = _tolerance(matrix) * max(1.0, np.sqrt(size) / 10)
-    if slack == 0:
-        return not matrix.any()
-
-    def passes(part: Floats) -> bool:
-        shifted = part.T.copy(order="F")
-        shifted[np.diag_indices(len(part))] += slack
-        return linalg.lapack.dpotrf(shifted, lower=True, overwrite_a=True, clean=False)[1] == 0
-
-    if size <= LARGEST_EXACT_CHECK:
-        return passes(matrix)
-    basis, images = np.empty((2, KRYLOV_STEPS, size))
-    vector = np.random.default_rng(0).standard_normal(size)
-    for step in range(KRYLOV_STEPS):
-        # Householder's QR stays orthonormal even when the subspace is exhausted.
-        basis[step] = np.linalg.qr(np.vstack([basis[:step], vector]).T)[0][:, -1]
-        vector = images[step] = linalg.blas.dsymv(1.0, matrix.T, basis[step])
-    blocks = (matrix[top : top + 2 * TILE, top : top + 2 * TILE] for top in range(0, size, 2 * TILE))
-    return passes(basis @ images.T) and all(map(passes, blocks))

@@ -13,11 +13,13 @@ from genoval.common.ids import as_ids
 from genoval.common.r_values.value import (
     INTEGER64_NA,
     INTEGER_NA,
+    INVERSE,
     LOCAL_ZONE,
     MARKED_NAN,
     NULL,
     R_TYPE,
     REAL_NA,
+    ROW_NAMES,
     SECONDS_IN,
     RValue,
 )
@@ -32,7 +34,8 @@ def as_r_value(value: Any) -> RValue:
     if value is None or isinstance(value, RValue):
         return value or NULL
     if isinstance(value, pd.DataFrame):
-        return _frame(value)
+        kept = {name: np.array(value.attrs[name], ndmin=1) for name in (INVERSE, ROW_NAMES) if name in value.attrs}
+        return _with(_frame(value), **kept)
     if isinstance(value, Mapping):
         return _with(as_r_value(list(value.values())), names=_texts(list(value)))
     if isinstance(value, list | tuple):

@@ -6,7 +6,18 @@ import numpy as np
 import pandas as pd
 
 from genoval.common.r_values.matrix_classes import MATRIX_CLASS_ENDINGS, matrix_of
-from genoval.common.r_values.value import INTEGER64_NA, LOCAL_ZONE, MARKED_NAN, R_TYPE, REAL_NA, SECONDS_IN, RValue
+from genoval.common.r_values.value import (
+    INTEGER64_NA,
+    INVERSE,
+    LOCAL_ZONE,
+    MARKED_NAN,
+    NULL,
+    R_TYPE,
+    REAL_NA,
+    ROW_NAMES,
+    SECONDS_IN,
+    RValue,
+)
 
 LOW_BITS = np.uint64(0xFFFFFFFF)
 
@@ -16,6 +27,19 @@ def as_pandas(value: RValue) -> Any:
     if value.type == "NULL":
         return None
     attributes = {name: _without_names(as_pandas(item)) for name, item in value.attributes.items()}
+    converted = _converted(value, attributes)
+    if ROW_NAMES in attributes and isinstance(converted, np.ndarray) and converted.ndim == 2:
+        converted = pd.DataFrame(converted)
+    if isinstance(converted, pd.DataFrame):
+        # sommer spells it in lower case.
+        if any(_is_true(value.attributes.get(name, NULL)) for name in (INVERSE, INVERSE.lower())):
+            converted.attrs[INVERSE] = True
+        if ROW_NAMES in attributes:
+            converted.attrs[ROW_NAMES] = list(attributes[ROW_NAMES])
+    return converted
+
+
+def _converted(value: RValue, attributes: dict[str, Any]) -> Any:
     classes, names = list(attributes.get("class", ())), attributes.get("names")
     if value.type == "S4":
         if classes and classes[0].endswith(MATRIX_CLASS_ENDINGS):
@@ -41,6 +65,10 @@ def as_pandas(value: RValue) -> Any:
     frame = pd.DataFrame(array, index=labels[0], columns=labels[1], copy=False)
     frame.attrs[R_TYPE] = value.type
     return frame
+
+
+def _is_true(value: RValue) -> bool:
+    return value.type == "logical" and np.ma.filled(value.values, False).tolist() == [True]
 
 
 def _without_names(item: Any) -> Any:

@@ -14,6 +14,8 @@ SECONDS_IN = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 6048
 LOCAL_ZONE = "dateutil/"
 # The key in `DataFrame.attrs` for what the frame was in R: "data.frame", or a matrix's storage type.
 R_TYPE = "r_type"
+# ASReml-R's attributes, which keep their names in `DataFrame.attrs`: the matrix is an inverse; the ids of triplets.
+INVERSE, ROW_NAMES = "INVERSE", "rowNames"
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,24 +2,28 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from genoval.common.arrays import Floats
 from genoval.common.errors import InputError, some
+from genoval.common.ids import as_ids, unique_ids
 from genoval.io.cells import id_texts
 from genoval.io.decoding import Decoder
 from genoval.io.genotypes.blocks import from_individuals, from_markers, numbered_markers
 from genoval.io.genotypes.missing_calls import MissingCalls
+from genoval.io.genotypes.orientation import check_orientation, mostly
 from genoval.io.labelled import MatrixText, as_number
 from genoval.io.layout import ID_NAMES, INDIVIDUAL, plain_name
+from genoval.io.plink_ids import plink_ids
 from genoval.io.rds import read_rds
 from genoval.relationships.genotypes import Genotypes, as_genotypes
 
-RAW_HEADER = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
+RAW_COLUMNS = {"IID", "PAT", "MAT", "SEX", "PHENOTYPE"}
+TRAW_COLUMNS = {"chr": "chromosome", "pos": "position", "counted": "counted_allele", "alt": "other_allele"}
 MARKER = ("marker", "markers", "markerid", "markername", "snp", "snpid", "snpname", "rs", "rsid", "locus", "variant")
 # Columns that describe a row and are no genotypes, although some (sex, chromosome) could pass for them.
 ABOUT_MARKERS = {"chr", "chrom", "chromosome", "pos", "position", "bp", "cm", "ref", "alt", "counted", "alleles"}
@@ -39,21 +43,33 @@ def read_matrix_text(path: Path, markers_in: str | None, missing: MissingCalls, 
         others = _described_columns(names, head[-len(text.head) :], label, stated, path)
         labels = sorted({label, *others})
         columns = [name for position, name in enumerate(names) if position not in labels]
-        rows = ((cells[labels.index(label)], missing.blank(values)) for cells, values in text.rows(labels, columns))
+        described: list[list[str]] = []
+
+        def rows() -> Iterator[tuple[str, Floats]]:
+            # Until all are read, it is not known whether the ids need their families.
+            parts = [labels.index(position) for position in (*_family_column(names, label), label)]
+            for cells, values in text.rows(labels, columns):
+                described.append(cells)
+                yield "_".join(cells[part] for part in parts), missing.blank(values)
+
         if stated == "rows":
-            return from_markers((({"marker": name}, values) for name, values in rows), columns, path)
-        markers = _raw_markers(columns, path) if names[:6] == RAW_HEADER else pd.DataFrame({"marker": columns})
-        genotypes = from_individuals(rows, markers, path)
-    if set(genotypes.ids) <= {"0", "1", "2"} and plain_name(names[label]) not in INDIVIDUAL:
+            genotypes = from_markers((({"marker": name}, values) for name, values in rows()), columns, path)
+        else:
+            genotypes = from_individuals(rows(), pd.DataFrame({"marker": columns}), path)
+    genotypes = _labelled(genotypes, pd.DataFrame(described, columns=labels), names, label, stated, path)
+    headed_as_ids = plain_name(names[label]) in INDIVIDUAL
+    if stated != "rows" and set(genotypes.ids) <= {"0", "1", "2"} and not headed_as_ids:
         raise InputError(f"The first column of {path} holds genotypes. Put the ids before them.")
-    return genotypes if stated else _checked_orientation(genotypes, path)
+    if not stated:
+        check_orientation(genotypes, path, has_header=header is not None, headed_as_ids=headed_as_ids)
+    return genotypes
 
 
 def read_matrix_rds(path: Path, markers_in: str | None, missing: MissingCalls, decoder: Decoder) -> Genotypes:
     frame = read_rds(path, encoding=decoder.encoding)
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise InputError(f"{path} is not a matrix or data frame with ids. Set its dimnames, and save it again.")
-    names = [str(name) for name in frame.columns]
+    names, has_header = [str(name) for name in frame.columns], not isinstance(frame.columns, pd.RangeIndex)
     if not isinstance(frame.index, pd.RangeIndex):
         frame, names = frame.reset_index(names="", allow_duplicates=True), ["", *names]
     label, stated = _label_column(names, [str(cell) for cell in frame.iloc[:12, 0]], markers_in)
@@ -61,11 +77,49 @@ def read_matrix_rds(path: Path, markers_in: str | None, missing: MissingCalls, d
         raise InputError(f"{path} has no row names and no id column. Set its row names, and save it again.")
     others = _described_columns(names, [], label, stated, path)
     values = frame.iloc[:, [p for p in range(len(names)) if p != label and p not in others]]
-    values.index = frame.iloc[:, label].to_numpy()
-    values = values.T if stated == "rows" else values
-    values.index = id_texts(values.index, str(path))
-    genotypes = as_genotypes(missing.blank_frame(values), str(path))
-    return genotypes if stated else _checked_orientation(genotypes, path)
+    described = frame.set_axis(range(len(names)), axis=1)[sorted({label, *others})]
+    if stated == "rows":
+        values = values.set_axis(frame.iloc[:, label].to_numpy()).T
+        values.index = id_texts(values.index, str(path))
+    else:
+        values.index = _ids(described, names, label, path)
+    genotypes = _labelled(as_genotypes(missing.blank_frame(values), str(path)), described, names, label, stated, path)
+    if not stated:
+        check_orientation(genotypes, path, has_header=has_header, headed_as_ids=plain_name(names[label]) in INDIVIDUAL)
+    return genotypes
+
+
+def _labelled(
+    genotypes: Genotypes, described: pd.DataFrame, names: list[str], label: int, markers_in: str | None, path: Path
+) -> Genotypes:
+    """With what PLINK's columns and names say of ids and alleles. `described` has those columns, by position."""
+    ids, markers = genotypes.ids, genotypes.markers
+    if markers_in == "rows":
+        found = {TRAW_COLUMNS.get(plain_name(names[position])): column for position, column in described.items()}
+        # REF and ALT alone do not say which allele is counted.
+        if "counted_allele" in found:
+            markers = markers.assign(**{name: as_ids(column) for name, column in found.items() if name})
+            markers["position"] = pd.to_numeric(markers["position"], errors="coerce")
+    elif _family_column(names, label):
+        ids = unique_ids(_ids(described, names, label, path), str(path))
+    if _is_raw(names):
+        markers = markers.assign(**_raw_markers(list(markers["marker"]), path))
+    return Genotypes(ids, markers, genotypes.packed, genotypes.values)
+
+
+def _family_column(names: list[str], label: int) -> list[int]:
+    """The position of FID, if there is one and the rows are named by IID."""
+    plain = [plain_name(name) for name in names[: label + 3]]
+    return [plain.index("fid")] if plain[label] == "iid" and "fid" in plain else []
+
+
+def _ids(described: pd.DataFrame, names: list[str], label: int, path: Path) -> pd.Index:
+    families = next((list(as_ids(described[position])) for position in _family_column(names, label)), None)
+    return plink_ids(families, list(described[label]), path)
+
+
+def _is_raw(names: list[str]) -> bool:
+    return {name.removeprefix("#") for name in names[:8]} >= RAW_COLUMNS
 
 
 def _is_header(row: list[str], width: int) -> bool:
@@ -85,13 +139,9 @@ def _label_column(names: list[str], first_cells: list[str], markers_in: str | No
         return label, markers_in
     if marker is not None or {"chr", "chrom", "chromosome"}.intersection(plain[:10]):
         return label, "rows"
-    if _are_markers(names[-12:]) or names[:6] == RAW_HEADER:
+    if mostly(MARKER_NAME, names[-12:]) or _is_raw(names):
         return label, "columns"
-    return label, "rows" if label == 0 and _are_markers(first_cells) else None
-
-
-def _are_markers(labels: Sequence[str]) -> bool:
-    return 2 * sum(bool(MARKER_NAME.fullmatch(label)) for label in labels) > len(labels)
+    return label, "rows" if label == 0 and mostly(MARKER_NAME, first_cells) else None
 
 
 def _described_columns(
@@ -128,18 +178,3 @@ def _raw_markers(names: list[str], path: Path) -> pd.DataFrame:
     if (parts["counted_allele"] == "HET").any():
         raise InputError(f"{path} has dominance columns (_HET). Write it again with --export A.")
     return parts.assign(marker=parts["marker"].fillna(pd.Series(names, dtype=object)))
-
-
-def _checked_orientation(genotypes: Genotypes, path: Path) -> Genotypes:
-    """Allele frequencies differ between markers far more than mean counts do between individuals."""
-    if min(genotypes.shape) < 20:
-        return genotypes
-    individuals, markers = (np.linspace(0, size - 1, min(size, 300), dtype=int) for size in genotypes.shape)
-    sample = pd.DataFrame(genotypes.dosages(individuals, markers))
-    between_rows = sample.mean(axis=1).std()
-    if between_rows > 0.2 and between_rows > 2 * sample.mean(axis=0).std():
-        raise InputError(
-            f"The rows of {path} ({some(genotypes.ids, 3)}) differ in their means as markers do, not as "
-            'individuals do. Head their column with marker, or pass markers_in="rows" (or "columns").'
-        )
-    return genotypes

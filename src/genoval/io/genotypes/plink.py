@@ -70,7 +70,7 @@ def _fields(path: Path, decoder: Decoder) -> list[list[str]]:
     return [cells[column::6] for column in range(6)]
 
 
-def write_bed(genotypes: Any, path: FilePath) -> None:
+def write_bed(genotypes: Genotypes | pd.DataFrame, path: FilePath) -> None:
     """Write calls as PLINK's bed, bim and fam files. Each individual is its own family."""
     genotypes = as_genotypes(genotypes)
     markers = genotypes.markers.astype(object)

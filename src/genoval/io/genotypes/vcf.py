@@ -20,6 +20,7 @@ from genoval.io.genotypes.plink import variant_row, warn_of_multiallelic
 from genoval.relationships.genotypes import Genotypes
 
 FIXED_FIELDS = 9
+NO_ALLELE = -2
 CONTIG_AND_NAME = re.compile(r"([\w!#$%&*+./:;=?@^|~-]+)\t[^\t]*\t([^\t]*)", re.ASCII)
 # By the first allele (rows) and the second: -2 (none), -1 (missing), 0 (REF), 1 (ALT).
 # A haploid call counts twice, and half a call is missing.
@@ -88,15 +89,29 @@ def _rows(
             skipped += 1
             continue
         marker = variant_row(name, variant.CHROM, variant.POS, (variant.ALT or ["."])[0], variant.REF)
-        values = absent
+        source, values = f"Variant {marker['marker']!r} of {path}", absent
         if "GT" in variant.FORMAT:
-            values = _counts(variant.genotype.array().T[:-1].copy(), f"Variant {marker['marker']!r} of {path}")
+            alleles = variant.genotype.array().T[:-1].copy()
+            values = _counts(alleles, source)
         if "DS" in variant.FORMAT:
             # htslib holds single precision. Rounding gives back the decimals that were written.
             dosages = missing.blank(variant.format("DS").reshape(len(values)).astype(float).round(6))
+            if "GT" in variant.FORMAT:
+                _double_haploids(dosages, alleles, source)
             values = np.where(np.isnan(dosages), values, dosages)
         yield marker, values
     warn_of_multiallelic(skipped, path)
+
+
+def _double_haploids(dosages: Floats, alleles: Integers, source: str) -> None:
+    """The DS of a call with one allele runs from 0 to 1. As in PLINK 2 it counts twice, like its GT."""
+    is_haploid = (alleles[-1] == NO_ALLELE) | (len(alleles) == 1)
+    if (dosages[is_haploid] > 1).any():
+        raise InputError(
+            f"{source} has a DS above 1 beside a GT of one allele, so its scale is unclear. "
+            "Write haploid dosages from 0 to 1, or every GT with two alleles (./. if missing)."
+        )
+    dosages[is_haploid] *= 2
 
 
 def _counts(alleles: Integers, source: str) -> Floats:
@@ -105,6 +120,6 @@ def _counts(alleles: Integers, source: str) -> Floats:
         raise InputError(
             f"{source} has calls of {len(alleles)} alleles. For polyploids, give dosages scaled from 0 to 2."
         )
-    if alleles.max() > 1 or alleles.min() < -2:
+    if alleles.max() > 1 or alleles.min() < NO_ALLELE:
         raise InputError(f"{source} calls an allele that its ALT does not list. Export the file again.")
     return COUNT_OF_PAIR.take(4 * alleles[0] + alleles[-1] + 10)

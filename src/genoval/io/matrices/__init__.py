@@ -10,7 +10,7 @@ from scipy import sparse
 
 from genoval.common.errors import InputError
 from genoval.common.ids import unique_ids
-from genoval.common.r_values import sparse_frame
+from genoval.common.r_values import INVERSE, sparse_frame
 from genoval.io.cells import id_texts
 from genoval.io.decoding import Decoder
 from genoval.io.files import FilePath, format_suffix, input_file
@@ -19,7 +19,8 @@ from genoval.io.matrices.parts import read_id_file, require_square
 from genoval.io.output import staged_file
 from genoval.io.rds import read_rds, write_rds
 from genoval.relationships.base import Relationship
-from genoval.relationships.matrix import InverseRelationship, MatrixRelationship, as_relationship
+from genoval.relationships.matrix import as_relationship, frame_cells, given_relationship
+from genoval.relationships.triplets import from_asreml_table, is_asreml_table
 
 __all__ = ["read_relationship", "write_relationship"]
 
@@ -30,7 +31,8 @@ def read_relationship(path: FilePath, *, inverse: bool = False, encoding: str | 
     """Read a relationship matrix with its ids. With `inverse=True` the file holds the matrix's inverse.
 
     The formats: GCTA's .grm.bin and .grm.gz, PLINK's .rel.bin and .rel, qgg's .grm (or its GRMlist),
-    .npy, .rds, a labelled table, and triplets of two ids and a value.
+    .npy, .rds, a labelled table, and triplets of two ids and a value. An .rds file with the attribute
+    INVERSE holds an inverse.
 
     encoding: of the file and its list of ids, if they are not UTF-8, UTF-16 or Windows-1252.
     """
@@ -39,7 +41,9 @@ def read_relationship(path: FilePath, *, inverse: bool = False, encoding: str | 
     if suffix in (".giv", ".ginv") and not inverse:
         raise InputError(f"By its suffix {path} holds an inverse. Pass inverse=True, or rename it.")
     if suffix == ".rds":
-        ids, matrix = _from_rds(path, encoding)
+        content = read_rds(path, encoding=encoding)
+        inverse = inverse or (isinstance(content, pd.DataFrame) and content.attrs.get(INVERSE, False))
+        ids, matrix = _from_rds(content, path)
     elif suffix in (".bin", ".npy") or (suffix == ".grm" and not text.is_gcta_text(path)):
         ids = read_id_file(path, decoder)
         matrix = binary.read_npy(path, len(ids)) if suffix == ".npy" else binary.read_raw(path, len(ids))
@@ -47,15 +51,15 @@ def read_relationship(path: FilePath, *, inverse: bool = False, encoding: str | 
         ids, matrix = text.read_text(path, decoder)
     if sparse.issparse(matrix) and not inverse:
         require_square(len(ids), path)
-        matrix = matrix.toarray()
     try:
-        return (InverseRelationship if inverse else MatrixRelationship)(ids, matrix, decoder.other_than_utf8)
+        return given_relationship(ids, matrix, inverse=inverse, encoding=decoder.other_than_utf8)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _from_rds(path: Path, encoding: str | None) -> tuple[pd.Index, Any]:
-    content = read_rds(path, encoding=encoding)
+def _from_rds(content: Any, path: Path) -> tuple[pd.Index, Any]:
+    if isinstance(content, pd.DataFrame) and is_asreml_table(content):
+        return from_asreml_table(content, path)
     if isinstance(content, dict) and {"fnG", "idsG"} <= content.keys():
         # qgg's GRMlist names the file as it was called then. The two have often been moved together since.
         named = Path(str(np.ravel(content["fnG"])[0]))
@@ -68,13 +72,15 @@ def _from_rds(path: Path, encoding: str | None) -> tuple[pd.Index, Any]:
     rows, columns = (unique_ids(id_texts(axis, str(path)), str(path)) for axis in (labels[0], labels[-1]))
     if content.shape[0] != content.shape[1] or not all(map(pd.api.types.is_numeric_dtype, content.dtypes)):
         raise InputError(f"{path} is not a square matrix of numbers. Save one with ids as its dimnames.")
-    is_sparse = len(content) and all(isinstance(dtype, pd.SparseDtype) for dtype in content.dtypes)
-    matrix = sparse.csc_array(content.sparse.to_coo()) if is_sparse else content.to_numpy(float, na_value=np.nan)
-    return rows, text.in_row_order(matrix, rows, columns, path)
+    return rows, text.in_row_order(frame_cells(content), rows, columns, path)
 
 
 def write_relationship(
-    relationship: Any, path: FilePath, *, inverse: bool = False, executor: Executor | None = None
+    relationship: Relationship | pd.DataFrame,
+    path: FilePath,
+    *,
+    inverse: bool = False,
+    executor: Executor | None = None,
 ) -> None:
     """Write .npy, .grm.bin (GCTA), .rel.bin (PLINK), .grm (qgg), .csv, .rds or .txt (triplets).
 
@@ -98,7 +104,9 @@ def write_relationship(
         elif suffix in TRIPLETS:
             text.write_triplets(relationship, new, inverse)
         elif inverse:
-            write_rds(sparse_frame(relationship.precision().matrix, relationship.ids, relationship.ids), new)
+            frame = sparse_frame(relationship.precision().matrix, relationship.ids, relationship.ids)
+            frame.attrs[INVERSE] = True
+            write_rds(frame, new)
         else:
             require_square(len(relationship), path, copies=4)
             write_rds(relationship.to_frame(), new)

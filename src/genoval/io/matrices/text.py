@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from genoval.common.arrays import Floats, Integers
-from genoval.common.errors import InputError, some
+from genoval.common.errors import InputError
 from genoval.common.ids import locate, unique_ids
 from genoval.common.progress import progress
 from genoval.common.resources import require_memory
@@ -23,6 +23,7 @@ from genoval.io.labelled import MatrixText, as_number, as_numbers
 from genoval.io.matrices.parts import id_path, mirror_lower, read_id_file, require_square, strips
 from genoval.io.output import create_text, csv_text
 from genoval.relationships.base import Relationship
+from genoval.relationships.triplets import symmetric_from_pairs
 
 LINES_AT_ONCE = 100_000
 BYTES_PER_TRIPLET = 80
@@ -124,24 +125,6 @@ def _triplets(text: MatrixText, path: Path, decoder: Decoder) -> tuple[pd.Index,
         positions, ids = pd.factorize(labels)
     pairs, values = (np.concatenate(part) for part in zip(*parts, strict=True))
     return ids, symmetric_from_pairs(positions[pairs], values, ids, path)
-
-
-def symmetric_from_pairs(pairs: Integers, values: Floats, ids: pd.Index, path: Path) -> sparse.csr_array:
-    """A pair may be given either way round, or both ways. An absent pair is zero."""
-    keys = pairs.max(axis=1).astype(np.int64) * len(ids) + pairs.min(axis=1)
-    keys, first, which = np.unique(keys, return_index=True, return_inverse=True)
-    wrong = ~np.isfinite(values)
-    if not wrong.any():
-        wrong = np.abs(values / 2 - values[first][which] / 2) > 1e-6 * np.abs(values).max()
-    if wrong.any():
-        raise InputError(
-            f"The pair {some(ids[pairs[np.argmax(wrong)]])} has no value in {path}, or two that differ. Give it one."
-        )
-    rows, columns = np.divmod(keys, len(ids))
-    if len(absent := ids.delete(rows[rows == columns])):
-        raise InputError(f"{path} has no diagonal entry for {some(absent)}. Add them, and check that it is whole.")
-    lower = sparse.csr_array((values[first], (rows, columns)), shape=(len(ids), len(ids)))
-    return lower + sparse.tril(lower, -1).T
 
 
 def write_square(relationship: Relationship, path: Path) -> None:
