@@ -53,12 +53,12 @@ def test_rounding_is_accepted_and_a_negative_eigenvalue_is_not(size, unit):
 
 @pytest.fixture(scope="module")
 def indefinite():
-    """A G of 2,000 with one eigenvalue of -1.87, spread over everyone."""
+    """A G of 2,000 with one eigenvalue of -1.87, spread over everyone, and large ones as from population structure."""
     random = np.random.default_rng(0)
-    markers, direction = random.standard_normal((2000, 400)) * np.linspace(0.1, 1.7, 400), random.standard_normal(2000)
+    markers, direction = random.standard_normal((2000, 800)) / np.arange(1, 801) ** 0.4, random.standard_normal(2000)
     direction /= np.linalg.norm(direction)
     markers -= np.outer(direction, direction @ markers)
-    return labelled(markers @ markers.T / 400 - 1.87 * np.outer(direction, direction))
+    return labelled(markers @ markers.T / 17 - 1.87 * np.outer(direction, direction))
 
 
 def test_one_negative_eigenvalue_in_a_large_matrix_stops(indefinite, tmp_path):

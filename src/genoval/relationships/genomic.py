@@ -85,11 +85,11 @@ def _per_marker(given: PerMarker | None, genotypes: Genotypes, name: str, most: 
         return None
     markers = as_ids(genotypes.markers["marker"])
     if isinstance(given, pd.Series | dict):
-        given = pd.Series(given)
-        names = as_ids(given.index)
+        by_name = pd.Series(given)
+        names = as_ids(by_name.index)
         if not names.is_unique:
             raise InputError(f"The {name} repeat markers: {some(names[names.duplicated()])}. Give each once.")
-        given = given.iloc[locate(markers, names, "the markers", f"the {name}", "Give one for every marker.")]
+        given = by_name.iloc[locate(markers, names, "the markers", f"the {name}", "Give one for every marker.")]
     values = np.asarray(given, dtype=float)
     if values.shape != markers.shape:
         raise InputError(f"There are {values.size} {name} for {len(markers)} markers. Give one for each.")
