@@ -58,7 +58,7 @@ def indefinite():
     markers, direction = random.standard_normal((2000, 800)) / np.arange(1, 801) ** 0.4, random.standard_normal(2000)
     direction /= np.linalg.norm(direction)
     markers -= np.outer(direction, direction @ markers)
-    return labelled(markers @ markers.T / 17 - 1.87 * np.outer(direction, direction))
+    return labelled(markers @ markers.T / 30 + 0.6 * np.eye(2000) - 2.47 * np.outer(direction, direction))
 
 
 def test_one_negative_eigenvalue_in_a_large_matrix_stops(indefinite, tmp_path):
