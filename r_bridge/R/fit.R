@@ -58,6 +58,7 @@ gv_model <- function(formula, data, relationship, id, weights, pedigree, missing
 # The records, with `id` and `weights` as Python takes them.
 record_arguments <- function(data, id, weights, needs_ids) {
   if (missing(data) || !is.data.frame(data)) stop_input("`data` must be a data frame of records.")
+  refuse_own_contrasts(data, parent.frame())
   arguments <- list(records = data)
   if (!rlang::quo_is_missing(weights)) arguments$weights <- unname(rlang::eval_tidy(weights, data))
   if (!rlang::quo_is_missing(id)) {
