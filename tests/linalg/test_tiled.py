@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import linalg
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import genoval as gv
 from genoval.linalg import tiled
@@ -70,16 +68,14 @@ def test_dense_and_single_step_fits_are_the_same_in_small_tiles(monkeypatch):
     assert max(map(max, sizes.values())) <= 64
 
 
-def test_a_large_pivoted_factorisation_takes_one_thread(monkeypatch):
-    columns, factorise, threads = np.random.default_rng(1).normal(size=(9, 4)), linalg.lapack.dpstrf, set()
-
-    def watched(*arguments, **options):
-        threads.update(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
-        return factorise(*arguments, **options)
-
-    monkeypatch.setattr(tiled, "LARGEST_THREADED_PIVOTING", 8)
-    monkeypatch.setattr(linalg.lapack, "dpstrf", watched)
-    with threadpool_limits(2, "blas"):
-        root = tiled.pivoted_root(columns @ columns.T, 1e-9)
-    assert (threads, root.shape) == ({1}, (9, 4))
-    np.testing.assert_allclose(root @ root.T, columns @ columns.T)
+@pytest.mark.parametrize("rank", [1, 70, 150])
+def test_pivoting_by_panels_gives_lapacks_root(rank, monkeypatch):
+    columns = np.random.default_rng(1).normal(size=(150, rank))
+    matrix = columns @ columns.T
+    expected = tiled.pivoted_root(matrix, 1e-9)
+    monkeypatch.setattr(tiled, "LARGEST_PIVOTED", 40)
+    monkeypatch.setattr(tiled, "LARGEST_TILE", 40)
+    monkeypatch.delattr("scipy.linalg.lapack.dpstrf")
+    root = tiled.pivoted_root(matrix, 1e-9)
+    np.testing.assert_allclose(root, expected, atol=1e-8)
+    np.testing.assert_allclose(root @ root.T, matrix, atol=1e-8)

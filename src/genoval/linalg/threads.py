@@ -2,60 +2,39 @@
 
 import re
 import threading
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from typing import Any
 
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import ThreadpoolController
 
 LEAST_THREADED_FLOPS = 1e10  # smaller jobs lose more in waking the threads than they gain
 
-_lock = threading.Lock()
-_holders: Counter[LibController] = Counter()
-_threads_before: dict[LibController, int] = {}
 
-
-def blas_threads(flops: float) -> AbstractContextManager[None]:
+def blas_threads(flops: float) -> AbstractContextManager[Any]:
     """One thread for a small job."""
-    return one_thread() if flops < LEAST_THREADED_FLOPS else nullcontext()
+    return _one_thread(_controller()) if flops < LEAST_THREADED_FLOPS else nullcontext()
 
 
-def scipy_threads_only(order: int) -> AbstractContextManager[None]:
+def scipy_threads_only(order: int) -> AbstractContextManager[Any]:
     """For small matrices, in jobs that alternate SciPy's factorisations with NumPy's products.
 
     SciPy's wheel has its own BLAS, and after every call one's threads spin on the cores that the other needs.
     """
-    others = [library for library in _libraries() if not re.search(r"scipy(\.libs|/\.dylibs)", library.filepath)]
-    return nullcontext() if order >= 2000 or others == _libraries() else one_thread(others)
+    paths = [library.filepath for library in _controller().select(user_api="blas").lib_controllers]
+    others = [path for path in paths if not re.search(r"scipy(\.libs|/\.dylibs)", path)]
+    if order >= 2000 or others == paths:
+        return nullcontext()
+    return _one_thread(_controller().select(filepath=others))
 
 
-@contextmanager
-def one_thread(libraries: list[LibController] | None = None) -> Iterator[None]:
-    """The setting is the whole process's, and tasks on a thread pool overlap: the last to leave restores it."""
-    libraries = _libraries() if libraries is None else libraries
-    with _lock:
-        for library in libraries:
-            if not _holders[library]:
-                _threads_before[library] = library.num_threads
-                library.set_num_threads(1)
-            _holders[library] += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            for library in libraries:
-                _holders[library] -= 1
-                if not _holders[library]:
-                    library.set_num_threads(_threads_before[library])
-
-
-def _libraries() -> list[LibController]:
-    with _lock:
-        return _loaded_libraries()
+def _one_thread(libraries: ThreadpoolController) -> AbstractContextManager[Any]:
+    """Only the main thread sets it. It is the whole process's, and a pool's tasks would restore each other's limit."""
+    is_main = threading.current_thread() is threading.main_thread()
+    return libraries.limit(limits=1, user_api="blas") if is_main else nullcontext()
 
 
 @cache
-def _loaded_libraries() -> list[LibController]:
-    """Finding them takes milliseconds, so it is done once."""
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _controller() -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so it is done once."""
+    return ThreadpoolController()

@@ -10,7 +10,6 @@ transpose, that is the upper triangle U = L', and the algorithms are written for
 
 import ctypes
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cache
 from itertools import combinations, pairwise
 
@@ -19,10 +18,10 @@ from numba.extending import get_cython_function_address
 from scipy import linalg
 
 from genoval.common.arrays import Floats
-from genoval.linalg.threads import one_thread
 
 LARGEST_TILE = 8000
-LARGEST_THREADED_PIVOTING = 20_000  # its panels are narrow, so it overruns the buffer later: at 32,000, not at 24,000
+LARGEST_PIVOTED = 20_000  # `pstrf` works in narrow panels, so it overruns later: at 32,000, and not at 24,000
+PANEL = 64
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -78,13 +77,36 @@ def add_outer(matrix: Floats, columns: Floats, scale: float = 1.0) -> Floats:
 
 
 def pivoted_root(matrix: Floats, tolerance: float) -> Floats:
-    """A new R with RR' equal to a matrix that may be singular, but for pivots below `tolerance`.
-
-    A pivot may come from any tile. So a large matrix stays whole and takes one thread, on which `syrk` is sound.
-    """
-    with one_thread() if len(matrix) > LARGEST_THREADED_PIVOTING else nullcontext():
-        factor, pivots, rank, _ = linalg.lapack.dpstrf(matrix.T, lower=True, tol=tolerance)
+    """A new R with RR' equal to a matrix that may be singular, but for pivots below `tolerance`."""
+    if len(matrix) > LARGEST_PIVOTED:
+        return _pivoted_by_panels(matrix.copy(), tolerance)
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(matrix.T, lower=True, tol=tolerance)
     return np.tril(factor[:, :rank])[np.argsort(pivots)]
+
+
+def _pivoted_by_panels(rest: Floats, tolerance: float) -> Floats:
+    """LAPACK's method, with the update after each panel of columns made in tiles."""
+    size = len(rest)
+    order, pivots, root = np.arange(size), rest.diagonal().copy(), np.zeros((size, size), order="F")
+    for start in range(0, size, PANEL):
+        panel = np.zeros((PANEL, size))
+        for j in range(start, min(start + PANEL, size)):
+            best = j + np.argmax(pivots[j:])
+            if pivots[best] <= tolerance:
+                return root[:, :j]
+            # Take out the best pivot's column, and move row and column j into its place.
+            column = np.concatenate([rest[best, j:best], rest[best:, best]])
+            column[best - j] = column[0]
+            rest[best, j + 1 : best], rest[best + 1 :, best] = rest[j + 1 : best, j], rest[best + 1 :, j]
+            for values in (order, pivots, panel.T):
+                values[[j, best]] = values[[best, j]]
+            column -= panel[: j - start, j] @ panel[: j - start, j:]
+            column[0] = pivots[j]
+            column /= np.sqrt(pivots[j])
+            panel[j - start, j:] = root[order[j:], j] = column
+            pivots[j:] -= column**2
+        add_outer(rest[start + PANEL :, start + PANEL :], panel[:, start + PANEL :].T, -1.0)
+    return root
 
 
 def _tiles(length: int) -> list[slice]:
