@@ -183,3 +183,13 @@ def test_a_killed_runs_scratch_is_cleared_and_a_live_ones_is_not(fitted):
         other.kill()
     fitted.write(".")
     assert {name for name in os.listdir() if name.startswith(".")} == {MANIFEST}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have only Unicode names")
+def test_file_names_in_latin_1():
+    name = os.fsdecode(b"caf\xe9")
+    genoval(f"{SIMULATE} --out {name}")
+    for _ in range(2):
+        genoval(f"grm --genotypes {name}/genotypes.bed --out {name}.npy")
+    genoval(f"fit --phenotypes {name}/phenotypes.csv --relationship G={name}.npy --formula y~sex --out {name}")
+    assert "caf\ufffd/phenotypes.csv" in Path(name, "report.html").read_text("utf-8")

@@ -1,5 +1,7 @@
 """The command line: parses, calls the public API, writes files. Commands import the API only when they run."""
 
+import io
+import logging
 import shlex
 import signal
 import sys
@@ -10,6 +12,7 @@ import click
 
 from genoval.cli import blupf90, check, crosscheck, data, evaluate, heldout, predictions, score
 from genoval.common.errors import GenovalError
+from genoval.common.tasks import explaining_lost_tasks
 
 COMMANDS = [
     evaluate.validate,
@@ -31,12 +34,12 @@ class Program(click.Group):
     """Ends a failure that the user can act on with one message, and no traceback."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["command"] = shlex.join(["genoval", *args])
+        ctx.meta["command"] = shlex.join(["genoval", *map(click.format_filename, args)])
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), explaining_lost_tasks():
                 warnings.showwarning = lambda message, *_: click.echo(f"Warning: {message}", err=True)
                 return super().invoke(ctx)
         except (GenovalError, OSError) as error:
@@ -54,4 +57,8 @@ click.version_option(package_name="genoval")(program)
 def main() -> None:
     # A scheduler's stop should clear away unfinished output, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the console cannot show should not fail a finished run.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Dask would log a traceback for a scheduler that has closed, before our one message.
+    logging.getLogger("distributed.client").addFilter(lambda record: record.levelno < logging.ERROR)
     program()

@@ -126,7 +126,7 @@ def finish(result: Any, out: str, template: str | None = None) -> None:
     # A report is passed on, so it shows no more of the sender's folders than it must.
     here = Path.cwd().resolve()
     result.provenance["inputs"] = {
-        str(path.relative_to(here) if path.is_relative_to(here) else path): digest
+        click.format_filename(path.relative_to(here) if path.is_relative_to(here) else path): digest
         for path, digest in zip(paths, checksums, strict=True)
     }
     result.write(out, template=template)

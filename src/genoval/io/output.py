@@ -125,6 +125,11 @@ def _explained(folder: Path) -> Iterator[None]:
         raise InputError(
             f"Cannot write in {folder}: {reason}. Earlier results are unchanged. Make room, or choose another place."
         ) from error
+    except UnicodeEncodeError as error:
+        around = error.object[max(0, error.start - 30) : error.end + 10]
+        raise InputError(
+            f"The results quote a file name that is not in UTF-8: {around!a}. Rename that file."
+        ) from error
 
 
 @contextmanager
@@ -202,8 +207,8 @@ def _publish(new: Path, folder: Path, names: list[str], earlier: Iterable[str], 
 
 
 def create_text(path: Path) -> IO[str]:
-    """A new UTF-8 file, compressed if its suffix says so."""
-    return OPENERS.get(path.suffix.lower(), open)(path, "wt", encoding="utf-8", newline="")
+    """A new UTF-8 file, compressed if its suffix says so. Bytes of a file name in another encoding are escaped."""
+    return OPENERS.get(path.suffix.lower(), open)(path, "wt", encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_table(frame: pd.DataFrame, path: FilePath) -> None:
