@@ -80,7 +80,9 @@ def _rows(
 ) -> Iterator[tuple[dict[str, Any], Floats]]:
     skipped, absent = 0, np.full(size, np.nan)
     for name, variant in variants:
-        if not {"GT", "DS"}.intersection(variant.FORMAT):
+        fields = variant.FORMAT
+        has_calls, has_dosages = "GT" in fields, "DS" in fields
+        if not (has_calls or has_dosages):
             raise InputError(
                 f"The variant at {variant.CHROM}:{variant.POS} of {path} has neither GT nor DS. "
                 "Export one of them, and check that the file is whole."
@@ -90,13 +92,13 @@ def _rows(
             continue
         marker = variant_row(name, variant.CHROM, variant.POS, (variant.ALT or ["."])[0], variant.REF)
         source, values = f"Variant {marker['marker']!r} of {path}", absent
-        if "GT" in variant.FORMAT:
+        if has_calls:
             alleles = variant.genotype.array().T[:-1].copy()
             values = _counts(alleles, source)
-        if "DS" in variant.FORMAT:
+        if has_dosages:
             # htslib holds single precision. Rounding gives back the decimals that were written.
             dosages = missing.blank(variant.format("DS").reshape(len(values)).astype(float).round(6))
-            if "GT" in variant.FORMAT:
+            if has_calls and (len(alleles) == 1 or alleles[-1].min() == NO_ALLELE):
                 _double_haploids(dosages, alleles, source)
             values = np.where(np.isnan(dosages), values, dosages)
         yield marker, values
