@@ -102,6 +102,7 @@ def picked(rule, records=HERD):
         ("generation == 0 | generation > 1 & herd == 'H1'", [0, 2]),
         ("~(generation == 0) & ~tested", [1, 3]),
         ("tested == True or tested == FALSE and y > 5", [0, 2, 3]),
+        ("id % 2 & generation > 1", [3]),
         ("0 < generation <= 2", [1, 2]),
         ("id % 2 == 0", [0, 2]),
         ("id in sire", [0]),

@@ -81,7 +81,8 @@ def as_factor(values: pd.Series) -> pd.Series:
         return values.cat.remove_unused_categories()
     factor = values.astype("category")
     levels = factor.cat.categories
-    if levels.inferred_type != "string":
+    # Digits with letters of one case, as most codes are, come in that order already.
+    if levels.inferred_type != "string" or re.fullmatch(r"[0-9A-Z]*|[0-9a-z]*", "".join(levels.tolist())):
         return factor
     return factor.cat.reorder_categories(sorted(levels, key=_dictionary_order))
 

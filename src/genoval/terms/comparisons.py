@@ -49,24 +49,14 @@ def is_among(values: pd.Series, choices: Any) -> pd.Series:
     return values.isin(choices).astype("boolean").mask(values.isna())
 
 
-def matches(values: pd.Series, test: Callable[[str], Any], wanted: str) -> pd.Series:
-    """A test of each cell's text. `wanted` says what it looks for."""
-    if values.dtype.kind != "O":
-        raise Mismatch(values, "does not hold text. Compare it with ==, < or >")
-    codes, labels = pd.factorize(as_ids(values))
-    found = pd.array([bool(test(label)) for label in labels], dtype="boolean")
-    if len(found) and not found.any():
-        raise Mismatch(values, f"has no value that {wanted}. It holds {some(labels)}")
-    return pd.Series(found.take(codes, allow_fill=True), values.index)
-
-
 def as_logical(values: pd.Series) -> pd.Series:
-    if values.dtype.kind != "b" and pd.api.types.infer_dtype(values.dropna().astype(object)) not in (
-        "boolean",
-        "empty",
+    """True and false, or an indicator of 1 and 0."""
+    kind, values = _read(values)
+    if values.dtype.kind != "b" and not (
+        values.isna().all() or kind == "numbers" and values.dropna().isin([0, 1]).all()
     ):
         raise Mismatch(values, "is not true or false. Compare it with a value, and put brackets after ~")
-    return (values if values.dtype.kind == "b" else values.astype(object)).astype("boolean")
+    return values.astype("boolean")
 
 
 def _where_known(test: Operator, left: pd.Series, right: Any) -> pd.Series:

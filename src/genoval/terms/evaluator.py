@@ -5,7 +5,6 @@ Nothing is handed to `eval` or to pandas' own, since formulas and rules come fro
 
 import ast
 import operator
-import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,10 +17,10 @@ import pandas as pd
 
 from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids
-from genoval.terms import patterns
 from genoval.terms.columns import as_factor, as_numbers, column, with_dates
-from genoval.terms.comparisons import Mismatch, Operator, as_logical, compare, is_among, matches
+from genoval.terms.comparisons import Mismatch, Operator, as_logical, compare, is_among
 from genoval.terms.names import ALIAS, DATE_PARTS, MISSING_TESTS, SUMMARIES, TEXT_TESTS, Aliases
+from genoval.terms.text_tests import text_test
 
 ARITHMETIC: dict[type, Operator] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
@@ -106,7 +105,7 @@ class Evaluator:
             case ast.Call(ast.Name(), _, _):
                 return self._function(node)
             case ast.Call(ast.Attribute(ast.Attribute(owner, "str"), test)) if test in TEXT_TESTS:
-                return self._call(_text_test, node, self.series(owner), test)
+                return self._call(text_test, node, self.series(owner), test)
             case ast.Call(ast.Attribute(owner, method)):
                 return self._method(owner, method, node)
         raise Unreadable
@@ -161,7 +160,7 @@ class Evaluator:
         raise Unreadable
 
     def _call(self, function: Callable[..., Any], call: ast.Call, *first: Any) -> Any:
-        """One of the functions below, whose signature says which arguments it takes."""
+        """A function of ours, whose signature says which arguments it takes."""
         options: dict[Any, Any] = {keyword.arg: self.value(keyword.value) for keyword in call.keywords}
         return function(*first, *map(self.value, call.args), **options)
 
@@ -235,24 +234,3 @@ def _summary(values: pd.Series, method: str, /, q: float | None = None) -> Any:
     if method == "mean":
         return values.mean()
     return values.quantile({"min": 0, "median": 0.5, "max": 1}.get(method, 0.5 if q is None else q))
-
-
-def _text_test(
-    values: pd.Series, test: str, /, pat: Any, *, case: bool = True, regex: bool = True, na: bool | None = None
-) -> pd.Series:
-    """With the arguments that pandas has. `na` is the answer for a missing cell."""
-    if not (isinstance(case, bool) and isinstance(regex, bool) and isinstance(na, bool | None)):
-        raise Unreadable
-    if test == "contains":
-        longest = max(map(len, as_ids(values.dropna().unique())), default=0)
-        pattern = patterns.compiled(pat if regex else re.escape(pat), longest, case=case)
-        found = matches(values, pattern.search, f"contains {pat!r}")
-    else:
-        outline, verb = (r"\A{}", "starts") if test == "startswith" else (r"{}\Z", "ends")
-        flags = re.NOFLAG if case else re.IGNORECASE
-        each = [
-            matches(values, re.compile(outline.format(re.escape(text)), flags).search, f"{verb} with {text!r}")
-            for text in (pat if isinstance(pat, list) else [pat])
-        ]
-        found = reduce(operator.or_, each)
-    return found if na is None else found.fillna(na)

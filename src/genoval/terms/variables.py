@@ -13,7 +13,9 @@ from genoval.terms.expressions import columns_in, evaluate, label
 # Numbers with a decimal mark, and dates: text like this is a damaged measurement rather than a label.
 MEASUREMENT = r"[-+]?\d*[.,]\d+|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
 # A number with a sign, a currency or a unit: 12.5%, <0.5, $30, 41 kg.
-QUANTITY = r"^\s*(?P<sign>[<>~$€£]?)\s*[-+]?(?P<number>\d*[.,]?\d+)\s*(?P<unit>(?:[%‰°$€£]|[^\W\d_])\D{0,7})?$"
+QUANTITY = re.compile(
+    r"^\s*(?P<sign>[<>~$€£]?)\s*[-+]?(?P<number>\d*[.,]?\d+)\s*(?P<unit>(?:[%‰°$€£]|[^\W\d_])\D{0,7})?$"
+)
 # Up to this many whole numbers that are written as text pass for labels, such as herds 07 and 012.
 FEW_LEVELS = 20
 
@@ -61,9 +63,12 @@ def refuse_doubtful(text: str, table: pd.DataFrame) -> None:
 
 def _refuse_numbers_as_text(name: str, levels: pd.Index, records: int) -> None:
     """Text is a factor, but a covariate that was taken for text would get a level for each of its values."""
-    parts = levels.str.extract(QUANTITY).dropna(subset="number")
+    quantities = list(filter(QUANTITY.match, levels))
+    if 2 * len(quantities) <= len(levels):
+        return
+    parts = pd.Series(quantities).str.extract(QUANTITY)
     units = parts["unit"].dropna().str.strip().str.lower()
-    if 2 * len(parts) <= len(levels) or units.nunique() > 1:  # Plots 1a, 1b and 2a have no unit.
+    if units.nunique() > 1:  # Plots 1a, 1b and 2a have no unit.
         return
     is_many = len(levels) > FEW_LEVELS
     if len(units) or (parts["sign"] != "").any():
