@@ -11,6 +11,7 @@ dependencies:
   - r-reticulate>=1.41
   - r-matrix
   - r-bit64
+  - r-remotes
   - r-testthat
   - r-knitr
   - r-rmarkdown
