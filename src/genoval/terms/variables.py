@@ -57,7 +57,9 @@ def refuse_doubtful(text: str, table: pd.DataFrame) -> None:
         )
     if columns_in(text) == [label(text)]:
         value = evaluate(text, table)
-        if not is_factor(value) and pd.api.types.infer_dtype(value) in ("string", "mixed", "mixed-integer"):
+        is_text = not is_factor(value) and pd.api.types.infer_dtype(value) in ("string", "mixed", "mixed-integer")
+        # A glance at the cells spares most columns the search through their levels.
+        if is_text and any(QUANTITY.match(str(cell)) for cell in value.dropna().iloc[:: value.count() // 1000 + 1]):
             _refuse_numbers_as_text(label(text), as_ids(value.dropna().unique()), value.count())
 
 
