@@ -91,7 +91,7 @@ def _pivoted_by_panels(rest: Floats, tolerance: float) -> Floats:
     for start in range(0, size, PANEL):
         panel = np.zeros((PANEL, size))
         for j in range(start, min(start + PANEL, size)):
-            best = j + np.argmax(pivots[j:])
+            best = j + int(np.argmax(pivots[j:]))
             if pivots[best] <= tolerance:
                 return root[:, :j]
             # Take out the best pivot's column, and move row and column j into its place.
