@@ -32,7 +32,7 @@ gv_read_pedigree <- function(path, ...) call_python("read_pedigree", list(as_pat
 
 #' @rdname gv_files
 #' @export
-gv_read_ids <- function(path) as.vector(call_python("read_ids", list(as_path(path))))
+gv_read_ids <- function(path, ...) as.vector(call_python("read_ids", list(as_path(path), ...)))
 
 #' @rdname gv_files
 #' @export

@@ -3,11 +3,15 @@
 #' These relationships are never formed as matrices unless you ask. Index one by
 #' ids or positions to get a block, or call `as.matrix()` for all of it.
 #'
-#' @param pedigree A data frame with the columns id, sire and dam, by those names
-#'   or as its first three. An unknown parent is 0, `NA`, a blank or a dot. For
-#'   `gv_single_step()`, also what `gv_pedigree()` returns.
+#' @param pedigree A data frame or the path of a file, with columns for the individual, its sire and its
+#'   dam. They are found by their usual names and checked against the content. An unknown parent
+#'   is 0, `NA`, a blank or a dot. For `gv_single_step()`, also what `gv_pedigree()` returns.
 #' @param inbreeding Whether to allow for the parents' inbreeding. By default, yes.
 #' @param groups The labels in the parent columns that stand for unknown-parent groups.
+#' @param depth A model keeps the recorded and genotyped and this many generations of their ancestors.
+#' @param id,sire,dam The names of those columns, where more than one reading remains.
+#' @param missing Further codes for an unknown parent.
+#' @param encoding For a file that is not UTF-8, UTF-16 or Windows-1252.
 #' @param genomic What [gv_grm()] returns, or a matrix with ids as its dimnames.
 #' @param blend The share of the pedigree relationships that is blended into G.
 #' @param tune Whether G is tuned to those `"before"` blending, `"after"` it, or not (`"none"`).
@@ -18,14 +22,15 @@
 #' A["d", ]
 #' as.matrix(A)
 #' @export
-gv_pedigree <- function(pedigree, inbreeding, groups) {
+gv_pedigree <- function(pedigree, inbreeding, groups, depth, id, sire, dam, missing, encoding) {
+  if (is.character(pedigree) && is.null(dim(pedigree))) pedigree <- as_path(pedigree)
   call_python("pedigree_relationship", supplied())
 }
 
 #' @rdname gv_pedigree
 #' @export
 gv_single_step <- function(pedigree, genomic, blend, tune, tau, omega) {
-  if (is.data.frame(pedigree)) pedigree <- gv_pedigree(pedigree)
+  if (is.data.frame(pedigree) || is.character(pedigree)) pedigree <- gv_pedigree(pedigree)
   both <- lapply(list(pedigree, genomic), as_relationship)
   call_python("single_step_relationship", c(both, supplied(except = c("pedigree", "genomic"))))
 }

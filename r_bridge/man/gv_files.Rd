@@ -14,7 +14,7 @@ gv_read_table(path, ...)
 
 gv_read_pedigree(path, ...)
 
-gv_read_ids(path)
+gv_read_ids(path, ...)
 
 gv_read_genotypes(path, ...)
 

@@ -5,18 +5,36 @@
 \alias{gv_single_step}
 \title{Pedigree and single-step relationships}
 \usage{
-gv_pedigree(pedigree, inbreeding, groups)
+gv_pedigree(
+  pedigree,
+  inbreeding,
+  groups,
+  depth,
+  id,
+  sire,
+  dam,
+  missing,
+  encoding
+)
 
 gv_single_step(pedigree, genomic, blend, tune, tau, omega)
 }
 \arguments{
-\item{pedigree}{A data frame with the columns id, sire and dam, by those names
-or as its first three. An unknown parent is 0, \code{NA}, a blank or a dot. For
-\code{gv_single_step()}, also what \code{gv_pedigree()} returns.}
+\item{pedigree}{A data frame or the path of a file, with columns for the individual, its sire and its
+dam. They are found by their usual names and checked against the content. An unknown parent
+is 0, \code{NA}, a blank or a dot. For \code{gv_single_step()}, also what \code{gv_pedigree()} returns.}
 
 \item{inbreeding}{Whether to allow for the parents' inbreeding. By default, yes.}
 
 \item{groups}{The labels in the parent columns that stand for unknown-parent groups.}
+
+\item{depth}{A model keeps the recorded and genotyped and this many generations of their ancestors.}
+
+\item{id, sire, dam}{The names of those columns, where more than one reading remains.}
+
+\item{missing}{Further codes for an unknown parent.}
+
+\item{encoding}{For a file that is not UTF-8, UTF-16 or Windows-1252.}
 
 \item{genomic}{What \code{\link[=gv_grm]{gv_grm()}} returns, or a matrix with ids as its dimnames.}
 

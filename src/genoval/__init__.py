@@ -24,7 +24,7 @@ _HOMES = {
     "holdout": "api.heldout",
     "load": "api.results",
     "marker_effects": "api.score",
-    "pedigree_relationship": "relationships.pedigree",
+    "pedigree_relationship": "io.pedigrees",
     "read_genotypes": "io.genotypes",
     "read_ids": "io.tables",
     "read_pedigree": "io.pedigrees",

@@ -81,8 +81,24 @@ def test_parents_are_not_guessed(read, content):
 
 
 def test_doubled_tabs_do_not_shift_the_parents(read):
-    with pytest.raises(InputError, match="second column .* is empty"):
+    with pytest.raises(InputError, match="second column is empty"):
         read("1\t\t0\t\t0\n2\t\t1\t\t0\n")
+
+
+@pytest.mark.parametrize("title", ["Pedigree file 2024", "Herd 12 2024", "Holstein herd pedigree"])
+def test_a_title_of_three_words_is_no_individual(read, title):
+    with pytest.raises(InputError, match="may be a title|no column is named as a parent"):
+        read(f"{title}\nA1 0 0\nA2 0 0\nA3 A1 A2\n")
+    assert trios(read(f"# {title}\na 0 0\n007 0 0\n7 a 007\n")) == TRIOS
+
+
+def test_a_title_with_the_names_of_parents_is_not_the_header(read):
+    assert trios(read("Sire and dam\nid sire dam\na 0 0\n007 0 0\n7 a 007\n")) == TRIOS
+
+
+def test_ids_that_start_like_comments(read):
+    assert trios(read("# 1,0,0\n# 2,0,0\n# 3,# 1,# 2\n"))[2] == ["# 3", "# 1", "# 2"]
+    assert trios(read("#1 0 0\n#2 0 0\n#3 #1 #2\n"))[2] == ["#3", "#1", "#2"]
 
 
 def test_columns_name_the_order(read):

@@ -107,6 +107,12 @@ def test_named_encoding(saved):
     assert read_table(saved("id,y\nŘíp,1\n".encode("cp1250")), encoding="cp1250")["id"][0] == "Říp"
 
 
+def test_another_encoding_than_utf8_is_noted(saved):
+    assert read_table(saved(CLEAN.encode("cp1252"))).attrs["reading"] == {"encoding of the records": "cp1252"}
+    assert "reading" not in read_table(saved(CLEAN)).attrs
+    assert list(read_ids(saved("Říp\nŽofka\n".encode("cp1250")), encoding="cp1250")) == ["Říp", "Žofka"]
+
+
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
@@ -228,6 +234,38 @@ def test_numbers_as_column_names(saved):
 def test_row_numbers_do_not_become_ids(saved):
     assert list(read_table(saved('"cow" "y"\n"1" 9 1.5\n"2" 8 2.5\n'))) == ["row", "cow", "y"]
     assert list(read_table(saved('"animal" "y"\n"4" 9 1.5\n"7" 8 2.5\n'))) == ["row", "animal", "y"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"","Line","Yield"\n"1","A",1.5\n"2","B",2\n',
+        ",Line,Yield\n0,A,1.5\n1,B,2\n",
+        '"","Line","Yield"\n"4","A",1.5\n"9","B",2\n',
+    ],
+)
+def test_a_header_that_starts_with_a_blank(saved, content):
+    assert cells(read_table(saved(content)).iloc[:, 1:]) == {"Line": ["A", "B"], "Yield": [1.5, 2]}
+
+
+def test_a_line_that_may_be_a_comment_or_a_record(saved):
+    assert list(read_table(saved("id,y\n# 1,2\n# 2,3\n"))["id"]) == ["# 1", "# 2"]
+    assert list(read_table(saved('"# 1",2\n3,4\n'))["V1"]) == ["# 1", "3"]
+    with pytest.raises(InputError, match="'# 2,3' .* may be a comment or a record"):
+        read_table(saved("id,y\n1,1\n# 2,3\n3,4\n"))
+
+
+def test_ditto_marks_swallow_no_rows(saved):
+    with pytest.raises(InputError, match="swallows rows"):
+        read_table(saved('id herd y\n1 A 1\n2 " 2\n3 " 3\n4 B 4\n5 B 5\n'))
+    with pytest.raises(InputError, match="swallows rows"):
+        read_ids(saved('a1\n"\nb2\nb3\n"\nc3\n'))
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_january_and_october_stay_apart(saved, mark):
+    table = read_table(saved("id;ym;y\na;2020.1;1.5\nb;2020.10;1.50\nc;2020.2;3.05\n".replace(".", mark)))
+    assert cells(table[["ym", "y"]]) == {"ym": ["2020.1", "2020.10", "2020.2"], "y": [1.5, 1.5, 3.05]}
 
 
 def test_totals_are_left_out(saved):

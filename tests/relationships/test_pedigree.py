@@ -118,3 +118,37 @@ def test_a_long_line_needs_no_dense_matrix(monkeypatch):
     monkeypatch.setenv("GENOVAL_MEMORY_GB", "8")
     with pytest.raises(SizeError, match="100,000 by 100,000"):
         relationship.to_frame()
+
+
+LINE = table(("a", 0, 0), ("b", "a", 0), ("c", "b", "a"), ("d", "c", "x"), ("e", "d", 0), ("cousin", "b", 0))
+
+
+def test_depth_counts_generations_above_the_records():
+    whole, recorded = pedigree_relationship(LINE), pd.Index(["e"])
+    assert whole.for_records(recorded) is whole
+    pruned = from_plain(to_plain(pedigree_relationship(LINE, depth=2))).for_records(recorded)
+    by_hand = pedigree_relationship(table(("c", 0, 0), ("d", "c", "x"), ("e", "d", 0)))
+    pd.testing.assert_frame_equal(pruned.to_frame(), by_hand.to_frame())
+    assert pruned.summary()["individuals dropped by depth"] == 3
+    assert pruned.for_records(recorded) is pruned
+
+
+@pytest.mark.parametrize("options", [{"depth": 0}, {"depth": 1.5}, {"depth": 2, "groups": ["x"]}])
+def test_unusable_depths(options):
+    with pytest.raises(InputError, match="depth"):
+        pedigree_relationship(LINE, **options)
+
+
+def test_added_founders_are_unrelated_and_counted():
+    before = pedigree_relationship(LINE, groups=["x"])
+    after = from_plain(to_plain(before.with_founders(pd.Index(["new", "a", "new"]))))
+    pd.testing.assert_frame_equal(after.to_frame(before.ids), before.to_frame())
+    assert after.to_frame().loc["new"].tolist() == [0] * len(before) + [1]
+    assert_allclose(after.group_fractions()[1].toarray()[:-1], before.group_fractions()[1].toarray())
+    assert after.summary()["unmatched individuals added as founders"] == 1
+
+
+def test_a_saved_pedigree_is_not_judged_again():
+    saved = to_plain(PedigreeRelationship(table(("a", "X", "X"), ("b", "X", "X"))))
+    del saved["fields"]["depth"], saved["fields"]["history"]
+    assert from_plain(saved).to_frame().loc["a", "b"] == 1

@@ -65,3 +65,15 @@ def test_bad_input_is_refused():
         single_step_relationship(A, G, blend=5)
     with pytest.raises(InputError, match="Unknown tuning"):
         single_step_relationship(A, G, tune="later")
+
+
+def test_depth_counts_from_the_genotyped_too_and_founders_can_be_added():
+    line = pd.DataFrame({"id": list("bcdey"), "sire": list("abcdx")})
+    genomic = MatrixRelationship(pd.Index(["y", "e"]), np.array([[1, 0.2], [0.2, 1]]))
+    whole = single_step_relationship(pedigree_relationship(line), genomic, tune="none", blend=0)
+    assert whole.for_records(pd.Index(["d"])) is whole
+    shallow = single_step_relationship(pedigree_relationship(line, depth=1), genomic, tune="none", blend=0)
+    changed = shallow.with_founders(pd.Index(["new"])).for_records(pd.Index(["d", "new"]))
+    assert set(changed.ids) == {"c", "d", "e", "x", "y", "new"}
+    assert changed.to_frame(["y", "e", "new"]).loc["y"].tolist() == pytest.approx([1, 0.2, 0])
+    assert changed.summary()["individuals dropped by depth"] == 2

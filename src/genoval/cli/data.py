@@ -8,13 +8,23 @@ import click
 import genoval as gv
 from genoval.cli.evaluate import validate
 from genoval.cli.job import executor_at, read_additive, read_genomic
-from genoval.cli.options import file_option, genotype_options, given, pedigree_options, scheduler_option, seed_option
+from genoval.cli.options import (
+    file_option,
+    genotype_options,
+    given,
+    pedigree_options,
+    reading_options,
+    scheduler_option,
+    seed_option,
+    shared,
+)
 
 
 @click.command()
 @genotype_options
 @file_option("--reference-ids", "Whose genotypes centre and scale the markers. By default, everyone's.")
 @pedigree_options
+@reading_options
 @scheduler_option
 @file_option("--out", "The suffix picks the format: .npy, .grm.bin, .rds, .csv and others.", required=True)
 def grm(reference_ids: str | None, scheduler: str | None, out: str, **options: Any) -> None:
@@ -22,12 +32,17 @@ def grm(reference_ids: str | None, scheduler: str | None, out: str, **options: A
     from genoval.io.output import claim_file
 
     claim_file(out)
-    genomic, additive = read_genomic(options), read_additive(options)
+    if options["depth"] is not None and not options["genotypes"]:
+        raise click.UsageError("Here --depth counts from the genotyped, and needs --genotypes.")
+    genomic = read_genomic(options)
+    additive = read_additive(options, genomic.ids if genomic else None)
     if not (genomic or additive):
         raise click.UsageError("Missing option --genotypes or --pedigree.")
     if genomic and reference_ids:
-        genomic = genomic.trained_on(gv.read_ids(reference_ids))
+        genomic = genomic.trained_on(gv.read_ids(reference_ids, **shared(options, "encoding")))
     relationship = gv.single_step_relationship(additive, genomic) if genomic and additive else genomic or additive
+    if genomic:
+        relationship = relationship.for_records(genomic.ids)
     with executor_at(scheduler) as executor:
         gv.write_relationship(relationship, out, **executor)
     click.echo("\n".join(f"{quantity}: {value}" for quantity, value in relationship.summary().items()))

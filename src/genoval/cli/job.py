@@ -2,26 +2,41 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 import genoval as gv
-from genoval.cli.options import given, taken
+from genoval.cli.options import given, shared, taken
+
+
+def read_genotype_files(options: dict[str, Any]) -> Any:
+    """Like the other readers, this takes its own options out, and leaves those that all share."""
+    files, layout = options.pop("genotypes"), taken(options, "markers_in")
+    return gv.read_genotypes(files, **layout, **shared(options, "missing", "encoding")) if files else None
 
 
 def read_genomic(options: dict[str, Any]) -> Any:
-    files, layout = options.pop("genotypes"), taken(options, "markers_in")
-    recipe = taken(options, "method", "min_maf", "min_call_rate")
-    return gv.genomic_relationship(gv.read_genotypes(files, **layout), **recipe) if files else None
+    genotypes, recipe = read_genotype_files(options), taken(options, "method", "min_maf", "min_call_rate")
+    return None if genotypes is None else gv.genomic_relationship(genotypes, **recipe)
 
 
-def read_additive(options: dict[str, Any], **spelling: Any) -> Any:
-    file, recipe = options.pop("pedigree"), taken(options, "inbreeding", "groups")
+def read_additive(options: dict[str, Any], recorded: Any = None) -> Any:
+    file, recipe = options.pop("pedigree"), taken(options, "inbreeding", "groups", "depth")
+    columns = {role: options.pop(f"pedigree_{role}") for role in ("id", "sire", "dam")}
+    if not file:
+        if "depth" in recipe or any(columns.values()):
+            raise click.UsageError("--depth and the names of the pedigree's columns need --pedigree.")
+        return None
     if "groups" in recipe:
         recipe["groups"] = _items(recipe["groups"])
-    return gv.pedigree_relationship(gv.read_pedigree(file, **spelling), **recipe) if file else None
+    # Zero is already an unknown parent, and in the pedigree's other columns it is a value.
+    codes = [code for code in options["missing"] if code not in ("0", "none", *recipe.get("groups", ()))]
+    spelling = shared(options, "decimal", "dates", "encoding")
+    table = gv.read_pedigree(file, recorded=recorded, missing=codes, **columns, **spelling)
+    return gv.pedigree_relationship(table, **recipe)
 
 
 def read_models(options: dict[str, Any]) -> dict[str, Any]:
@@ -36,31 +51,45 @@ def read_models(options: dict[str, Any]) -> dict[str, Any]:
 def read_inputs(options: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `standard_models`."""
     phenotypes, formula = options.pop("phenotypes"), options.pop("formula")
-    spelling, layout = taken(options, "decimal", "dates", "encoding"), taken(options, "columns", "sheet")
+    spelling, layout = shared(options, "decimal", "dates", "encoding"), taken(options, "columns", "sheet")
     if "columns" in layout:
         layout["columns"] = _items(layout["columns"])
     records = gv.read_table(phenotypes, text=options["id"] or (), **spelling, **layout) if phenotypes else None
-    # Zero is already an unknown parent, and in the pedigree's other columns it is a value.
-    parent_codes = [code for code in options["missing"] if code not in ("0", "none")]
     kernels = {
-        name: gv.read_relationship(file, inverse=option == "inverse")
+        name: gv.read_relationship(file, inverse=option == "inverse", **shared(options, "encoding"))
         for option in ("relationship", "inverse")
         for name, file in named_values(options.pop(option), f"--{option} NAME=FILE").items()
     }
+    recorded = _recorded_ids(records, options["id"] or "id")
+    pedigree, genomic = read_additive(options, recorded), read_genomic(options)
+    if pedigree and genomic and recorded is not None and recorded.isin(pedigree.ids).any():
+        # The models of one job are compared, so they share one base population.
+        pedigree = pedigree.for_records(recorded.append(genomic.ids))
+    taken(options, *spelling)
     return {
         "formula": list(formula) or None,
         "records": records,
-        "pedigree": read_additive(options, missing=parent_codes, **spelling),
-        "genomic": read_genomic(options),
+        "pedigree": pedigree,
+        "genomic": genomic,
         "kernels": kernels,
         "single_step": taken(options, "blend", "tune", "tau", "omega"),
-    } | taken(options, "id", "weights", "missing", "models", "g_reference")
+    } | taken(options, "id", "weights", "missing", "unmatched", "duplicates", "models", "g_reference")
+
+
+def _recorded_ids(records: Any, id: str) -> Any:
+    """None if there is no such column, which is for the model to report."""
+    from genoval.common.column_names import find_column, plain_name
+    from genoval.common.ids import as_ids
+
+    name = None if records is None else id if id in records else find_column(records, [plain_name(id)])
+    return None if name is None else as_ids(records[name]).dropna().unique()
 
 
 def read_variances(options: dict[str, Any]) -> None:
     if file := options.get("variances"):
         keys = ["model", "component", "trait", "with_trait"]
-        options["variances"] = gv.read_rds(file) if file.lower().endswith(".rds") else gv.read_table(file, text=keys)
+        read = gv.read_rds if file.lower().endswith(".rds") else partial(gv.read_table, text=keys)
+        options["variances"] = read(file, **shared(options, "encoding"))
 
 
 def _items(text: str) -> list[str]:

@@ -30,9 +30,21 @@ def taken(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return given({name: options.pop(name, None) for name in names})
 
 
+def shared(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Those of some options that were given. They stay, for the next reader."""
+    return given({name: options.get(name) for name in names})
+
+
 def file_option(name: str, help: str, **more: Any) -> Decorator:
     return click.option(name, metavar="FILE", help=help, **more)
 
+
+reading_options = together(
+    click.option(
+        "--missing", metavar="CODE", multiple=True, help="A code for a missing trait, parent or genotype, such as -9."
+    ),
+    click.option("--encoding", help="For text that is not UTF-8, UTF-16 or Windows-1252."),
+)
 
 genotype_files = together(
     file_option(
@@ -55,6 +67,10 @@ genotype_options = together(
 
 pedigree_options = together(
     file_option("--pedigree", "Columns id, sire and dam."),
+    click.option("--pedigree-id", metavar="COLUMN", help="The pedigree's column of ids, where that is not clear."),
+    click.option("--pedigree-sire", metavar="COLUMN", help="Its column of sires."),
+    click.option("--pedigree-dam", metavar="COLUMN", help="Its column of dams."),
+    click.option("--depth", type=int, help="Keep this many generations above the recorded and genotyped."),
     click.option(
         "--no-inbreeding", "inbreeding", flag_value=False, default=None, help="Ignore inbreeding in the inverse of A."
     ),
@@ -68,12 +84,15 @@ data_options = together(
     ),
     click.option("--id", metavar="COLUMN", help="The column of ids, if it is not named id."),
     click.option("--weights", metavar="COLUMN", help="A weight divides the record's residual variance."),
-    click.option("--missing", metavar="CODE", multiple=True, help="A code for a missing trait, such as -999."),
+    click.option(
+        "--unmatched", metavar="drop|founders", help="What to do with recorded ids that the relationship lacks."
+    ),
+    click.option("--duplicates", metavar="drop|keep", help="What to do with rows that are equal in every column."),
+    reading_options,
     click.option("--columns", metavar="A,B,...", help="Names for the columns of phenotypes without a header."),
     click.option("--sheet", help="The worksheet of the phenotypes."),
     click.option("--decimal", metavar=".|,", help="The decimal mark, for numbers such as 1,234."),
     click.option("--dates", metavar="FORMAT", help="Such as %d/%m/%Y, for dates such as 01/02/2024."),
-    click.option("--encoding", help="For text that is not UTF-8, UTF-16 or Windows-1252."),
     pedigree_options,
     genotype_options,
     click.option("--g-reference", metavar="all|phenotyped", help="Whose genotypes centre and scale the markers."),

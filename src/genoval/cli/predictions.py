@@ -14,6 +14,7 @@ from genoval.cli.options import (
     level_option,
     output_options,
     seed_option,
+    shared,
     solver_options,
     taken,
 )
@@ -49,19 +50,24 @@ OWN += ["interval", "resamples", "cluster", "level", "seed"]
 def validate_predictions(whole: str, partial: str, adjusted_phenotypes: str | None, **options: Any) -> None:
     """Validate predictions from any software. With --phenotypes and --formula, intervals are calibrated."""
     from genoval.io.output import check_writable
+    from genoval.io.predictions import PredictionFile
 
+    spelling = shared(options, "missing", "encoding", "decimal")
     for name in ("focal", "base"):
         if file := options.pop(f"{name}_ids"):
             if options[name]:
                 raise click.UsageError(f"Give either --{name} or --{name}-ids, not both.")
-            options[name] = list(gv.read_ids(file))
-    own = taken(options, *OWN) | given({"phenotypes": adjusted_phenotypes})
+            options[name] = list(gv.read_ids(file, **shared(options, "encoding")))
+    runs = [PredictionFile(file, **spelling) for file in (whole, partial)]
+    own = taken(options, *OWN)
+    if adjusted_phenotypes:
+        own["phenotypes"] = PredictionFile(adjusted_phenotypes, **spelling, holds_traits=True)
 
     def call(model: Any = None, **of_model: Any) -> Any:
-        return gv.validate_predictions(whole, partial, model=model, **own, **of_model)
+        return gv.validate_predictions(*runs, model=model, **own, **of_model)
 
-    if given(options).keys() - {"out", "template"}:
+    if given(options).keys() - {"out", "template", *spelling}:
         run(call, options)
     else:
         check_writable(options["out"], "validate-predictions")
-        finish(call(), **given(options))
+        finish(call(), **taken(options, "out", "template"))

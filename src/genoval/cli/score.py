@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 import genoval as gv
-from genoval.cli.job import finish
-from genoval.cli.options import file_option, genotype_files, output_options, taken, together
+from genoval.cli.job import finish, read_genotype_files
+from genoval.cli.options import file_option, genotype_files, output_options, reading_options, taken, together
 
 keeping_options = together(
     file_option("--save", "Save the fit for `genoval score`. Of several models, the last."),
@@ -37,13 +37,14 @@ def fit_and_keep(
 @click.command()
 @file_option("--fit", "What `genoval fit --save` wrote.", required=True)
 @genotype_files
+@reading_options
 @output_options
-def score(fit: str, genotypes: tuple[str, ...], **options: Any) -> None:
+def score(fit: str, **options: Any) -> None:
     """Predict new individuals from their genotypes, with a saved fit."""
     from genoval.io.output import check_writable
 
     check_writable(options["out"], "score")
-    if not genotypes:
+    if not options["genotypes"]:
         raise click.UsageError("Missing option --genotypes.")
-    result = gv.score(fit, gv.read_genotypes(genotypes, **taken(options, "markers_in")))
+    result = gv.score(fit, read_genotype_files(options))
     finish(result, **taken(options, "out", "template"))

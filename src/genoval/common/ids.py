@@ -13,8 +13,12 @@ LARGEST_EXACT_WHOLE = 2**53
 
 def as_ids(values: Any) -> pd.Index:
     """Ids as text, with NaN where missing. 100000 and 1e5 are one id; "007" and "7" are two."""
-    codes, distinct = pd.factorize(pd.Series([values] if np.isscalar(values) else values))
-    labels = np.array([_label(value) for value in distinct.tolist()] + [np.nan], dtype=object)
+    values = pd.Series([values] if np.isscalar(values) else values)
+    if values.dtype.kind == "O" and pd.api.types.infer_dtype(values) == "string":
+        return pd.Index(values.to_numpy(dtype=object, na_value=np.nan, copy=True), dtype=object, copy=False)
+    codes, distinct = pd.factorize(values)
+    spell = str if distinct.dtype.kind in "iu" else _label
+    labels = np.array([*map(spell, distinct.tolist()), np.nan], dtype=object)
     return pd.Index(labels[codes], dtype=object)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from genoval.common.errors import InputError
 from genoval.common.ids import as_ids
-from genoval.terms.missing_codes import MISSING
+from genoval.terms.missing_codes import MISSING as MISSING
 
 _EXPONENT = r"(?:[eEdD][+-]?+[0-9]++)?+"
 NUMBER_WITH = {
@@ -100,25 +100,31 @@ class Column:
 
     def differs_by_zeros(self) -> bool:
         """Whether it has values such as 12.1 and 12.10, which are two trees of a family but one number."""
-        return (
-            "0\n" in self.joined
-            and "." in self.joined
-            and not set(self.values).isdisjoint(re.findall(r"(?m)^([0-9]+\.[0-9]*[1-9])0+$", self.joined))
-        )
+        if "0\n" not in self.joined or not any(mark in self.joined for mark in ".,"):
+            return False
+        return not set(self.values).isdisjoint(re.findall(r"(?m)^([0-9]+[.,][0-9]*[1-9])0+$", self.joined))
 
-    def as_ids(self, source: str) -> pd.Series:
+    def counts_after_the_mark(self) -> bool:
+        """Whether 2020.1 and 2020.10 are both here, as months are. A value such as 3.05 shows true decimals."""
+        return not re.search(r"[.,]0[0-9]", self.joined) and self.differs_by_zeros()
+
+    @cached_property
+    def labels(self) -> pd.Series:
         """Text, in which numbers that R, pandas or Fortran respelled (1e+05, 12.0) are whole again."""
         values: Any = self.values
         if "+" in self.joined:
-            if rounded := self.find(ROUNDED):
-                raise InputError(
-                    f"The id {rounded!r} in {source} was rounded when it was saved as a number. "
-                    "Export the ids again as text."
-                )
             values = [_whole(value) if re.fullmatch(R_EXPONENT, value) else value for value in values]
         if self.all_are(rf"{PLAIN_WHOLE}[.,]0*+"):
             values = [value.rstrip("0")[:-1] for value in values]
         return self.spread(values)
+
+    def as_ids(self, source: str) -> pd.Series:
+        if "+" in self.joined and (rounded := self.find(ROUNDED)):
+            raise InputError(
+                f"The id {rounded!r} in {source} was rounded when it was saved as a number. "
+                "Export the ids again as text."
+            )
+        return self.labels
 
     def typed(self, source: str, decimal: str | None, dates: str | None) -> pd.Series:
         """Numbers, dates or truth values where every cell is one; otherwise text."""
@@ -126,6 +132,8 @@ class Column:
             return self.spread(np.empty(0))
         if self.is_whole:
             return self._numbers(self.values.astype(np.int64))
+        if self.counts_after_the_mark() and self.decimal_marks:
+            return self.spread([value.replace(",", ".") for value in self.values])
         if self.all_are(rf"{FRAGILE}|{PLAIN_WHOLE}|{R_EXPONENT}") and self.find(FRAGILE):
             return self.as_ids(source)
         if self.decimal_marks:

@@ -14,8 +14,9 @@ import pandas as pd
 
 from genoval.common.errors import InputError, some
 from genoval.common.resources import require_memory
-from genoval.io.files import OPENERS, format_suffix, open_text, parsing
-from genoval.io.layout import BLANKS, SAMPLE_LINES, find_layout, find_separator, split_lines
+from genoval.io.decoding import Decoder
+from genoval.io.files import OPENERS, format_suffix, parsing
+from genoval.io.layout import BLANKS, SAMPLE_LINES, find_layout, find_separator, is_comment, split_lines
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 BYTES_PER_CHARACTER = 16  # A cell of five characters becomes a Python string of about sixty bytes.
@@ -28,6 +29,11 @@ class Grid:
     header: list[str] | None
     columns: list[Any]  # Arrays of str.
     separator: str | None = None
+    encoding: str | None = None  # unless it is UTF-8
+
+    def reading(self, what: str) -> dict[str, str]:
+        """For the data table."""
+        return {f"encoding of the {what}": self.encoding} if self.encoding else {}
 
 
 def read_grid(
@@ -43,7 +49,8 @@ def read_grid(
 
 
 def _text(path: Path, header: bool | None, encoding: str | None) -> Grid:
-    with open_text(path, encoding, sample=-1) as stream:
+    decoder = Decoder(encoding)
+    with decoder.open(path, sample=-1) as stream:
         text = stream.read().rstrip("\x1a")  # DOS programs end a file with this mark.
         require_memory(BYTES_PER_CHARACTER * len(text), f"Reading {path}", FEWER_COLUMNS)
         if "\0" in text:
@@ -59,8 +66,8 @@ def _text(path: Path, header: bool | None, encoding: str | None) -> Grid:
         skipped = ends[layout.start]
         body = text[sum(map(len, lines[:skipped])) :]
         del text
-        if "\n# " in body:
-            body = re.sub(r"(?m)^# .*", "", body)
+        if body.startswith("# ") or "\n# " in body:
+            body = _without_comments(body, separator, layout.width, path)
         if not body.strip():
             return Grid(layout.header, [])
         columns = split_columns(body, separator, layout.width, path, skipped)
@@ -71,7 +78,33 @@ def _text(path: Path, header: bool | None, encoding: str | None) -> Grid:
             f"The rows of {path} have one field more than its header. If that is a decimal comma, "
             "separate the fields by semicolons; otherwise name the first column."
         )
-    return Grid(layout.header, columns, separator)
+    return Grid(layout.header, columns, separator, decoder.other_than_utf8)
+
+
+def _without_comments(body: str, separator: str, width: int, path: Path) -> str:
+    """Lines such as `# 12,3.5` are records if all are so. Among others, they may be records that were struck out."""
+    records = []
+
+    def unless_comment(line: re.Match[str]) -> str:
+        if is_comment(next(split_lines([line[0]], separator)), width):
+            return ""
+        records.append(line[0])
+        return line[0]
+
+    body = re.sub(r"(?m)^# .*", unless_comment, body)
+    if records and re.search(r'(?m)^(?!"?# ).*\w', body):
+        raise InputError(
+            f"The line {records[0][:60]!r} of {path} may be a comment or a record. "
+            "Delete it, or put quotes around its first cell if it is a record."
+        )
+    return body
+
+
+def _swallows_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a quoted cell of several lines is really the rows between two stray quotes, such as ditto marks."""
+    if separator == BLANKS:
+        return cell[0].isspace() or any(len(line.split()) == width for line in cell.split("\n")[1:-1])
+    return cell.count(separator) >= width - 1
 
 
 def split_columns(body: str, separator: str, width: int, path: Path, skipped: int) -> list[Any]:
@@ -108,7 +141,7 @@ def split_columns(body: str, separator: str, width: int, path: Path, skipped: in
         check_widths()
     if '"' in body and body.rstrip().count("\n") >= len(frame):
         for cell in (cell for column in columns for cell in column if "\n" in cell):
-            if width > 1 and cell.count(separator) >= width - 1 and separator != BLANKS:
+            if _swallows_rows(cell, separator, width):
                 raise InputError(f"A quote in {path} is not closed, and swallows rows: {cell[:60]!r}. Remove it.")
     return columns
 

@@ -1,8 +1,8 @@
-"""Pedigree files. `pedigree_relationship` judges loops, duplicates and codes for unknown parents."""
+"""Pedigrees from files and data frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -10,34 +10,85 @@ from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids
 from genoval.io.cells import Column
 from genoval.io.files import FilePath, format_suffix, input_file
-from genoval.io.grids import read_grid
-from genoval.io.layout import DAM, INDIVIDUAL, SIRE, plain_name
-from genoval.io.tables import (
-    ROW_NUMBERS,
-    find_column,
-    is_id_name,
-    missing_codes,
-    named_columns,
-    read_table,
-    typed_frame,
-)
+from genoval.io.grids import Grid, read_grid
+from genoval.io.layout import SAMPLE_LINES
+from genoval.io.tables import Codes, is_id_name, missing_codes, named_columns, read_table, typed_frame
+from genoval.relationships import pedigree as additive
+from genoval.relationships.pedigree_columns import ROLES
+from genoval.relationships.pedigree_layout import standard_pedigree, with_other_columns
+from genoval.terms.missing_codes import UNKNOWN_PARENT
 
-# In a pedigree these short names can mean nothing else, as they can among traits.
-SHORT_NAMES = {
-    "id": "anim ind indiv progeny offspring calf label self genotype",
-    "sire": "pat sid dad male maleparent pollenparent parent1 par1 p1 vater père padre vader",
-    "dam": "mat did mum mom female femaleparent seedparent parent2 par2 p2 mutter mère madre moeder",
-}
-SYNONYMS = {
-    role: (*names, *SHORT_NAMES[role].split()) for role, names in (("id", INDIVIDUAL), ("sire", SIRE), ("dam", DAM))
-}
 FAM_COLUMNS = ("family", "id", "sire", "dam", "sex", "phenotype")
+
+
+def pedigree_relationship(
+    pedigree: pd.DataFrame | FilePath,
+    *,
+    inbreeding: bool = True,
+    groups: Iterable[str | int] | None = None,
+    depth: int | None = None,
+    id: str | None = None,
+    sire: str | None = None,
+    dam: str | None = None,
+    missing: Codes = (),
+    encoding: str | None = None,
+) -> additive.PedigreeRelationship:
+    """The additive relationships that a pedigree implies.
+
+    pedigree: a data frame or a file. Rows may be in any order, and a parent needs no row. An unknown parent is 0, NA,
+        a blank or a dot.
+    inbreeding: False leaves the parents' inbreeding out of the Mendelian sampling variances, as BLUPF90's
+        `add_animal` does.
+    groups: the labels in the parent columns that stand for unknown-parent groups.
+    depth: a model keeps the recorded and genotyped and this many generations of their ancestors, and no one else.
+    id, sire, dam: their columns, where names and content leave more than one reading.
+    missing: further codes for an unknown parent.
+    encoding: for a file that is not UTF-8, UTF-16 or Windows-1252.
+
+    Raises `InputError` for unclear columns, a loop, an id that has two different pairs of parents, and a parent
+    without a row that is a code or a respelled id.
+
+    >>> pedigree = pd.DataFrame({"id": ["c", "d"], "sire": ["a", "a"], "dam": ["b", "c"]})
+    >>> pedigree_relationship(pedigree).to_frame(["c", "d"])
+          c     d
+    c  1.00  0.75
+    d  0.75  1.25
+    """
+    labels = missing_codes(groups)
+    table = pedigree_table(pedigree, id=id, sire=sire, dam=dam, missing=missing, groups=labels, encoding=encoding)
+    return additive.pedigree_relationship(table, inbreeding=inbreeding, groups=labels, depth=depth)
+
+
+def pedigree_table(
+    pedigree: pd.DataFrame | FilePath,
+    *,
+    recorded: pd.Index | None = None,
+    id: str | None = None,
+    sire: str | None = None,
+    dam: str | None = None,
+    missing: Codes = (),
+    groups: Sequence[str] = (),
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """A file or a data frame as `read_pedigree` gives it."""
+    if isinstance(pedigree, str | PathLike):
+        return read_pedigree(pedigree, id=id, sire=sire, dam=dam, recorded=recorded, missing=missing, encoding=encoding)
+    try:
+        table = pedigree if isinstance(pedigree, pd.DataFrame) else pd.DataFrame(pedigree)
+    except (ValueError, TypeError):
+        raise InputError(f"A pedigree is a data frame or a file, not a {type(pedigree).__name__}.") from None
+    given = {"id": id, "sire": sire, "dam": dam}
+    return standard_pedigree(table, given, recorded=recorded, missing=missing_codes(missing), groups=groups)
 
 
 def read_pedigree(
     path: FilePath,
     *,
-    missing: Any = (),
+    id: str | None = None,
+    sire: str | None = None,
+    dam: str | None = None,
+    recorded: Iterable[str | int] | None = None,
+    missing: Codes = (),
     columns: Sequence[str] | None = None,
     header: bool | None = None,
     sheet: str | int | None = None,
@@ -47,61 +98,60 @@ def read_pedigree(
 ) -> pd.DataFrame:
     """Read a pedigree as the text columns id, sire and dam, followed by the file's other columns.
 
-    The three are found by their usual names, in any case and order. Without a header they are the first three
-    columns. PLINK's .fam and renumf90's renaddNN.ped (by original ids) are known by their file names.
-    The options are those of `read_table`.
+    The three are found by their usual names, or without a header as the first three, and checked against the content.
+    PLINK's .fam and renumf90's renaddNN.ped (by original ids) are known by their file names.
+
+    id, sire, dam: their columns, where more than one reading remains.
+    recorded: the ids of the records, which settle the choice among several columns of ids.
+    The other options are those of `read_table`.
     """
-    path = input_file(path)
-    suffix = format_suffix(path)
+    path, codes = input_file(path), missing_codes(missing)
+    suffix, given, family = format_suffix(path), {"id": id, "sire": sire, "dam": dam}, None
+    recorded = None if recorded is None else as_ids(recorded).dropna().unique()
     if suffix == ".rds":
-        table = read_table(path, missing=missing, columns=columns)
-        roles = _roles(list(table), path)
-        return _arranged(table.assign(**{name: as_ids(table[name]).to_numpy() for name in roles}), roles)
+        table = read_table(path, missing=missing, columns=columns, encoding=encoding)
+        return standard_pedigree(table, given, str(path), recorded=recorded, missing=codes)
     renumbered = path.name.lower().startswith("renadd") and suffix == ".ped"
-    if suffix == ".fam":
-        columns = columns or FAM_COLUMNS
     grid = read_grid(path, header=False if renumbered else header, sheet=sheet, encoding=encoding)
-    codes = missing_codes(missing)
-    cells = {name: Column(column, codes) for name, column in named_columns(grid, path, columns).items()}
+    if suffix == ".fam" and not columns:
+        columns, family, given = FAM_COLUMNS, "family", {role: given[role] or role for role in ROLES}
+    texts = named_columns(grid, path, columns)
+    cells = {name: Column(column) for name, column in texts.items()}
     if renumbered:
-        return _original_ids(list(cells.values()), path)
-    roles = _roles(list(cells), path)
-    if "V2" in roles and "V4" in cells and len(cells["V2"].values) == 0:
-        raise InputError(f"The second column of {path} is empty. Use single tabs, or add a header id, sire, dam.")
-    ids = [name for name in cells if name in roles or is_id_name(name)]
-    return _arranged(typed_frame(cells, ids, path, grid.separator, decimal, dates), roles)
+        table = _original_ids(list(cells.values()), path)
+        table.attrs["reading"] = grid.reading("pedigree")
+        return standard_pedigree(table, {role: role for role in ROLES}, str(path), missing=codes)
+    if header is None:
+        _refuse_title(grid, path)
+    labels = pd.DataFrame({name: column.labels for name, column in cells.items()}, copy=False)
+    labels.attrs["reading"] = grid.reading("pedigree")
+    table = standard_pedigree(labels, given, str(path), recorded=recorded, missing=codes, family=family)
+    # The other columns were text for that choice, and now get their types.
+    used = list(table.attrs["roles"].values())
+    cells |= {name: Column(texts[name], codes) for name in cells if codes and name not in used}
+    typed = typed_frame(cells, [*used, *filter(is_id_name, cells)], path, grid.separator, decimal, dates)
+    return with_other_columns(table, typed.drop(columns=used))
 
 
-def _roles(names: list[str], path: Path) -> dict[str, str]:
-    """Which columns are id, sire and dam."""
-    found = {role: find_column(names, synonyms) for role, synonyms in SYNONYMS.items()}
-    free = [name for name in names if name != ROW_NUMBERS]
-    if found["sire"] or found["dam"]:
-        # The id may have any name if it leads the parents. A parent is never taken by position beside a
-        # named one: the third column of a sire model's pedigree is the maternal grandsire.
-        first_parent = min(names.index(name) for name in (found["sire"], found["dam"]) if name)
-        before = [name for name in names[:first_parent] if name in free] or names[:first_parent]
-        found["id"] = found["id"] or (before[0] if len(before) == 1 else None)
-        others = [name for name in free if name not in found.values()]
-        overlooked = not all(found.values()) and any(map(_may_be_parent, others))
-        if found["id"] and not overlooked:
-            return {name: role for role, name in found.items() if name}
-    elif free[1:3] == ["V2", "V3"]:
-        return dict(zip(free, SYNONYMS, strict=False))
-    raise InputError(
-        f"It is not clear which columns of {path} are the individual, its sire and its dam: it has "
-        f"{some(names, 10)}. Name them id, sire and dam; a column of unknown parents may be all 0."
-    )
-
-
-def _may_be_parent(name: str) -> bool:
-    return plain_name(name) not in ("sex", "generation", "year", "birthyear", "born", "herd", "family", "breed")
-
-
-def _arranged(table: pd.DataFrame, roles: dict[str, str]) -> pd.DataFrame:
-    unknown = pd.Series(index=table.index, dtype=object)
-    leading = dict.fromkeys(SYNONYMS, unknown) | {role: table[name] for name, role in roles.items()}
-    return pd.concat([pd.DataFrame(leading), table.drop(columns=list(roles))], axis=1)
+def _refuse_title(grid: Grid, path: Path) -> None:
+    """A title with one word for each column reads as a first record, of strangers who are named like no others."""
+    if grid.header or len(grid.columns[0]) < 3:
+        return
+    first = [column[0] for column in grid.columns[:3]]
+    known = set(first).difference(UNKNOWN_PARENT)
+    below = {cell for column in grid.columns[:3] for cell in column[1:SAMPLE_LINES]}.difference(UNKNOWN_PARENT)
+    has_new_word = any(cell.isalpha() for cell in known - below)
+    is_unlike = not {cell.isalpha() for cell in known} <= {cell.isalpha() for cell in below}
+    if (
+        len(known) == 3
+        and has_new_word
+        and is_unlike
+        and not any((column[1:] == first[0]).any() for column in grid.columns)
+    ):
+        raise InputError(
+            f"The first row of {path}, {some(first)}, may be a title. If so, start it with '# '. "
+            "If it is an individual, give the file the header id, sire, dam."
+        )
 
 
 def _original_ids(columns: list[Column], path: Path) -> pd.DataFrame:

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genoval.common.column_names import INDIVIDUAL, ROW_NUMBERS, find_column
 from genoval.common.errors import InputError, some
 from genoval.common.ids import unique_ids
 from genoval.io.files import format_suffix
-from genoval.io.layout import INDIVIDUAL
-from genoval.io.tables import ROW_NUMBERS, find_column, is_id_name, read_table
+from genoval.io.rds import read_rds
+from genoval.io.tables import is_id_name, read_table
+from genoval.terms.missing_codes import without_codes
 
 UNNAMED = "trait"
 PREDICTION_NAMES = ("prediction", "gebv", "ebv", "blup", "breedingvalue", "solution", "pgs", "prs", "score")
@@ -32,16 +34,38 @@ class Predictions:
     projected: pd.Series | None = None  # qgg's Py times the genetic variance, which predicts those it was not given
 
 
+@dataclass(frozen=True)
+class PredictionFile(PathLike[str]):
+    """A path, with the options for reading it."""
+
+    path: str
+    missing: tuple[str, ...] = ()
+    encoding: str | None = None
+    decimal: str | None = None
+    holds_traits: bool = False  # or else a code such as 0 or 99 may be a prediction
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def __str__(self) -> str:
+        return self.path
+
+    def read(self) -> Any:
+        if format_suffix(self.path) == ".rds":
+            return read_rds(self.path, encoding=self.encoding)
+        text = ["trait", "effect", "model"]
+        table = read_table(self.path, text=text, encoding=self.encoding, decimal=self.decimal)
+        for name in table.columns[1:] if self.missing else ():
+            if not is_id_name(name):
+                table[name] = without_codes(table[name], list(self.missing), is_trait=self.holds_traits)
+        return table
+
+
 def read_predictions(given: Any, what: str, columns: list[str], effect: str | None = None) -> Predictions:
     """`given` is a file or an object, `what` in messages. `columns` and `effect` choose from a table."""
     if isinstance(given, str | PathLike):
         what = str(given)
-        if format_suffix(given) == ".rds":
-            from genoval.io.rds import read_rds
-
-            given = read_rds(given)
-        else:
-            given = read_table(given, text=["trait", "effect", "model"])
+        given = (given if isinstance(given, PredictionFile) else PredictionFile(fspath(given))).read()
     if isinstance(given, Mapping):
         if "yHat" in given and "ETA" in given:
             return _bglr(given, what)

@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genoval.common.column_names import ID_NAMES, INDIVIDUAL, ROW_NUMBERS, find_column, plain_name
 from genoval.common.errors import InputError, check_choice, some
 from genoval.common.ids import as_ids
 from genoval.io.cells import Ambiguous, Column
 from genoval.io.files import FilePath, format_suffix, input_file
 from genoval.io.grids import Grid, read_grid
-from genoval.io.layout import ID_NAMES, INDIVIDUAL, plain_name
+from genoval.io.layout import counts_rows
+from genoval.io.plink_ids import plink_ids
 from genoval.io.rds import read_rds
 
-ROW_NUMBERS = "row"
+Codes = str | float | Iterable[str | float] | None
+
 DATE_NAME = re.compile("date|born|dob", re.IGNORECASE)
 SERIAL_DATES = (18264, 54789)  # 1950 to 2050
 SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average")
@@ -27,7 +30,7 @@ def read_table(
     path: FilePath,
     *,
     text: str | Iterable[str] = (),
-    missing: Any = (),
+    missing: Codes = (),
     columns: Sequence[str] | None = None,
     header: bool | None = None,
     sheet: str | int | None = None,
@@ -54,15 +57,18 @@ def read_table(
     codes = missing_codes(missing)
     as_text = {name.lower() for name in ([text] if isinstance(text, str) else text)}
     if format_suffix(path) == ".rds":
-        return _from_rds(path, as_text, codes, columns)
+        return _from_rds(path, as_text, codes, columns, encoding)
     grid = read_grid(path, header=header, sheet=sheet, encoding=encoding)
     cells = named_columns(grid, path, columns)
     ids = [name for name in cells if name.lower() in as_text or is_id_name(name)]
     table = {name: Column(column, _codes_for(name in ids, codes)) for name, column in cells.items()}
-    return typed_frame(table, ids, path, grid.separator, decimal, dates)
+    frame = typed_frame(table, ids, path, grid.separator, decimal, dates)
+    if reading := grid.reading("records"):
+        frame.attrs["reading"] = reading
+    return frame
 
 
-def missing_codes(missing: Any) -> list[str]:
+def missing_codes(missing: Codes) -> list[str]:
     return list(as_ids(() if missing is None else missing).dropna())
 
 
@@ -71,27 +77,32 @@ def _codes_for(is_id: bool, codes: list[str]) -> list[str]:
     return [code for code in codes if not (is_id and code.isdigit() and code != "0")]
 
 
-def read_ids(path: FilePath) -> pd.Index:
+def read_ids(path: FilePath, *, encoding: str | None = None) -> pd.Index:
     """Read a list of ids: one a line, a single line of them, a table's id column, or PLINK's FID and IID."""
     path = input_file(path)
     if format_suffix(path) == ".rds":
-        content = read_rds(path)
+        content = read_rds(path, encoding=encoding)
         if not isinstance(content, pd.DataFrame):
             return as_ids(np.ravel(content)).dropna().unique()
-        table = read_table(path)
+        table = read_table(path, encoding=encoding)
         return as_ids(table[_id_column(list(table), True, path)]).dropna().unique()
-    grid = read_grid(path)
+    grid = read_grid(path, encoding=encoding)
     # R calls the column of a vector x.
     if grid.header and len(grid.columns) == 1 and not (is_id_name(grid.header[0]) or grid.header == ["x"]):
         # Nothing tells a title from a first id. Kept, it is reported as unknown; dropped, it would be lost.
-        grid = read_grid(path, header=False)
+        grid = read_grid(path, header=False, encoding=encoding)
     if grid.header is None and len(grid.columns[0]) == 1 and len(grid.columns) > 2:
         column = Column(np.concatenate(grid.columns))
     elif len(grid.columns) == 2 and np.array_equal(*grid.columns):
         column = Column(grid.columns[0])
     else:
         cells = named_columns(grid, path)
-        column = Column(cells[_id_column(list(cells), grid.header is not None, path)])
+        name = _id_column(list(cells), grid.header is not None, path)
+        family = find_column(cells, ["fid"]) if plain_name(name) == "iid" else "V1" if name == "V2" else None
+        if family is not None:
+            pairs = pd.DataFrame({"family": cells[family], "id": cells[name]}).drop_duplicates()
+            return plink_ids(list(pairs["family"]), list(pairs["id"]), path).dropna()
+        column = Column(cells[name])
     return as_ids(column.as_ids(str(path))).dropna().unique()
 
 
@@ -107,12 +118,6 @@ def _id_column(names: list[str], has_header: bool, path: Path) -> str:
         f"{path} has the columns {some(names)}, and it is not clear which holds the ids. "
         "Give it the header id, or keep that column alone."
     )
-
-
-def find_column(names: Iterable[str], synonyms: Iterable[str]) -> str | None:
-    """The column that has the first of the synonyms as its name, but for case and punctuation."""
-    plain = {plain_name(name): name for name in reversed(list(names))}
-    return next((plain[synonym] for synonym in synonyms if synonym in plain), None)
 
 
 def is_id_name(name: str) -> bool:
@@ -168,8 +173,7 @@ def _records(grid: Grid, path: Path) -> list[Any]:
 
 def _name_of_row_names(labels: Any, others: list[str]) -> str:
     """Row names are the ids, unless another column is or they merely count the rows."""
-    counts = any(all(str(label) == str(n) for n, label in enumerate(labels, first)) for first in (0, 1))
-    return ROW_NUMBERS if counts or find_column(others, INDIVIDUAL) else "id"
+    return ROW_NUMBERS if counts_rows(labels) or find_column(others, INDIVIDUAL) else "id"
 
 
 def _names(header: list[str], given: Sequence[str] | None, width: int, path: Path) -> list[str]:
@@ -228,8 +232,10 @@ def typed_frame(
     return frame
 
 
-def _from_rds(path: Path, text: set[str], missing: list[str], given: Sequence[str] | None) -> pd.DataFrame:
-    table = read_rds(path)
+def _from_rds(
+    path: Path, text: set[str], missing: list[str], given: Sequence[str] | None, encoding: str | None
+) -> pd.DataFrame:
+    table = read_rds(path, encoding=encoding)
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"{path} does not hold a data frame. Save one with saveRDS(as.data.frame(x), file).")
     table.columns = _names([str(name) for name in table], given, table.shape[1], path)

@@ -1,5 +1,6 @@
 """The numerator relationship matrix A, which is never formed."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -9,37 +10,35 @@ from scipy import sparse
 
 from genoval.common.arrays import Floats, Integers
 from genoval.common.errors import InputError, some
-from genoval.common.ids import unique_ids
+from genoval.common.ids import as_ids, unique_ids
 from genoval.common.progress import progress
 from genoval.common.resources import in_threads, require_memory, thread_count
 from genoval.relationships.base import Precision, Relationship
 from genoval.relationships.inbreeding import UNKNOWN, Loop, lineage, mate_relationships, sweep_down, sweep_up
+from genoval.relationships.pedigree_layout import standard_pedigree
 from genoval.relationships.pedigree_table import clean_pedigree
+from genoval.relationships.phantom_parents import refuse_phantom_parents
 
 COLUMNS_AT_ONCE = 32
 
 
 def pedigree_relationship(
-    pedigree: pd.DataFrame, *, inbreeding: bool = True, groups: Any = None
+    pedigree: pd.DataFrame,
+    *,
+    inbreeding: bool = True,
+    groups: Iterable[str | int] | None = None,
+    depth: int | None = None,
 ) -> "PedigreeRelationship":
-    """The additive relationships that a pedigree implies.
-
-    `pedigree` has the columns id, sire and dam, by those names or else as its first three; one parent's
-    column may be absent. Rows may be in any order, and a parent needs no row. An unknown parent is 0, NA,
-    a blank or a dot.
-
-    `inbreeding=False` leaves the parents' inbreeding out of the Mendelian sampling variances, as BLUPF90's
-    `add_animal` does. `groups` lists the labels in the parent columns that stand for unknown-parent groups.
-
-    Raises `InputError` for a loop, or an id that has two different pairs of parents.
-
-    >>> pedigree = pd.DataFrame({"id": ["c", "d"], "sire": ["a", "a"], "dam": ["b", "c"]})
-    >>> pedigree_relationship(pedigree).to_frame(["c", "d"])
-          c     d
-    c  1.00  0.75
-    d  0.75  1.25
-    """
-    return PedigreeRelationship(pedigree, inbreeding, groups)
+    """From a data frame, with the checks that new input gets and a saved pedigree does not."""
+    labels = as_ids([] if groups is None else groups)
+    if depth is not None and (isinstance(depth, bool) or not isinstance(depth, int | np.integer) or depth < 1):
+        raise InputError(f"depth={depth!r} is not a number of generations. Give 1 or more, or leave it out for all.")
+    if depth is not None and len(labels):
+        raise InputError("The parents that `depth` cuts off would belong to no group. Give `groups` or `depth` alone.")
+    table = standard_pedigree(pedigree, {}, groups=labels)
+    relationship = PedigreeRelationship(table, inbreeding, labels, depth=depth, history=table.attrs["reading"])
+    refuse_phantom_parents(relationship.ids, relationship.parents, relationship.listed)
+    return relationship
 
 
 class PedigreeRelationship(Relationship):
@@ -47,7 +46,8 @@ class PedigreeRelationship(Relationship):
 
     `ids` follows the table's rows, then the parents that had none. `table` has one row per id, and `parents`
     the positions of each sire and dam (-1 if unknown). `mendelian_variances`, one for each row of the table
-    as given, replace those that the pedigree implies.
+    as given, replace those that the pedigree implies. `depth` waits for `for_records`. `history` says, for the
+    summary, how the table was read and changed.
     """
 
     kind = "pedigree"
@@ -59,16 +59,20 @@ class PedigreeRelationship(Relationship):
         inbreeding: bool = True,
         groups: Any = None,
         mendelian_variances: Floats | None = None,
+        depth: int | None = None,
+        history: dict[str, str | int] | None = None,
     ) -> None:
-        self.inbreeding = inbreeding
+        self.inbreeding, self.depth = inbreeding, depth
         self.groups = unique_ids([] if groups is None else groups, "the list of groups")
         clean = clean_pedigree(table, self.groups)
         self.table, self.ids, self.parents = clean.table, clean.ids, clean.parents
         self._parent_groups = clean.parent_groups
-        self._changes = {
-            "parents added as founders": len(self.ids) - len(clean.rows),
-            "redundant pedigree rows dropped": len(table) - len(clean.rows),
+        self.listed = len(clean.rows)  # how many had a row
+        changes = {
+            "parents added as founders": len(self.ids) - self.listed,
+            "redundant pedigree rows dropped": len(table) - self.listed,
         }
+        self.history = dict(history or {}) | {name: count for name, count in changes.items() if count}
         self.mendelian_variances = None
         if mendelian_variances is not None:
             given = np.asarray(mendelian_variances, dtype=float)
@@ -89,6 +93,36 @@ class PedigreeRelationship(Relationship):
         for name, groups in zip(("sire", "dam"), self._parent_groups.T, strict=True):
             table.loc[groups != UNKNOWN, name] = self.groups[groups[groups != UNKNOWN]]
         return super().stored_fields() | {"table": table}
+
+    def for_records(self, ids: pd.Index) -> "PedigreeRelationship":
+        if self.depth is None or not (is_kept := self.ids.isin(ids)).any():
+            return self
+        generation = np.flatnonzero(is_kept)
+        for _ in range(min(self.depth, len(self))):
+            parents = self.parents[generation].ravel()
+            generation = np.unique(parents[(parents != UNKNOWN) & ~is_kept[parents]])
+            is_kept[generation] = True
+        if is_kept.all():
+            return self
+        table = self.table.copy()
+        for name, parents in zip(("sire", "dam"), self.parents.T, strict=True):
+            table[name] = table[name].where(is_kept[parents])
+        changes = {"pedigree depth": int(self.depth), "individuals dropped by depth": int((~is_kept).sum())}
+        # The depth is spent: a later model on fewer records keeps the same base population.
+        return type(self)(table[is_kept], self.inbreeding, history=self.history | changes)
+
+    def with_founders(self, ids: pd.Index) -> "PedigreeRelationship":
+        new = ids[~ids.isin(self.ids)].unique()
+        if new.empty:
+            return self
+        if len(taken := new.intersection(self.groups)):
+            raise InputError(f"{some(taken)} is the label of a group. Give the individual another id.")
+        fields, counted = self.stored_fields(), "unmatched individuals added as founders"
+        fields["table"] = pd.concat([fields["table"], pd.DataFrame({"id": new})], ignore_index=True)
+        fields["history"] = self.history | {counted: int(self.history.get(counted, 0)) + len(new)}
+        if self.mendelian_variances is not None:
+            fields["mendelian_variances"] = np.append(self.mendelian_variances, np.ones(len(new)))
+        return type(self)(**fields)
 
     @cached_property
     def inbreeding_coefficients(self) -> Floats:
@@ -185,11 +219,11 @@ class PedigreeRelationship(Relationship):
         return self.groups, sparse.hstack(parts, format="csr")
 
     def summary(self) -> dict[str, Any]:
-        counts = self._changes | {"unknown-parent groups": len(self.groups)}
         return {
             "individuals in the pedigree": len(self),
             "founders": int((self.parents == UNKNOWN).all(axis=1).sum()),
-            **{name: count for name, count in counts.items() if count},
+            **self.history,
+            **({"unknown-parent groups": len(self.groups)} if len(self.groups) else {}),
             "mean inbreeding": round(float(self.inbreeding_coefficients.mean()), 4),
             "inbreeding allowed for": "yes" if self.inbreeding else "no",
         }

@@ -8,16 +8,10 @@ import pandas as pd
 
 from genoval.common.arrays import Integers
 from genoval.common.errors import InputError, some
-from genoval.common.ids import as_ids, near_match
+from genoval.common.ids import as_ids
 from genoval.relationships.inbreeding import UNKNOWN
+from genoval.terms.missing_codes import PLAINLY_UNKNOWN
 
-UNKNOWN_CODES = ["0", "NA", "", " ", "."]
-# Taken for an id, any of these would make all the founders full sibs.
-SUSPECT_CODES = (
-    *("-1", "-9", "-99", "-999", "-9999", "-", "?", "*", "0.0"),
-    *("0" * width for width in range(2, 21)),
-    *(spell(word) for word in ("unknown", "unk", "none", "missing") for spell in (str.lower, str.title, str.upper)),
-)
 COLUMN_NAMES = {"id": "id", "sire": "sire", "father": "sire", "dam": "dam", "mother": "dam"}
 
 
@@ -33,9 +27,9 @@ class CleanPedigree:
 
 
 def clean_pedigree(pedigree: pd.DataFrame, groups: pd.Index) -> CleanPedigree:
-    pedigree = _with_standard_names(pedigree)
+    pedigree = _as_saved(pedigree)
     # Labels are numbered once: the unknown codes first, then groups, then individuals as they appear.
-    unknown = pd.Index(UNKNOWN_CODES, dtype=object).difference(groups)
+    unknown = pd.Index(PLAINLY_UNKNOWN, dtype=object).difference(groups)
     columns = [as_ids(pedigree[name]) for name in ("id", "sire", "dam")]
     codes, labels = pd.factorize(np.concatenate([unknown, groups, *columns]))
     reserved = len(unknown) + len(groups)
@@ -58,16 +52,6 @@ def clean_pedigree(pedigree: pd.DataFrame, groups: pd.Index) -> CleanPedigree:
             f"None of the groups {some(groups)} is a sire or dam in the pedigree. "
             "Give the labels that stand for unknown parents there."
         )
-    if len(suspects := ids[len(rows) :].intersection(SUSPECT_CODES)):
-        raise InputError(
-            f"The pedigree has the parent {some(suspects)}, which looks like a code for an unknown one. Replace it "
-            "with 0, declare it when reading (`missing`, --missing), or name it in `groups` (--groups). If it is "
-            "an individual, give it a row of its own."
-        )
-    if len(ids) > len(rows) and not ((parents != UNKNOWN) & (parents < len(rows))).any():
-        advice = near_match(ids[len(rows) :], ids[: len(rows)])
-        if advice:
-            raise InputError(f"No parent in the pedigree has a row of its own: {some(ids[len(rows) :])}. {advice}")
 
     table = pedigree.drop(columns=["id", "sire", "dam"]).iloc[rows].reset_index(drop=True)
     table = table.reindex(pd.RangeIndex(len(ids)))
@@ -79,8 +63,11 @@ def clean_pedigree(pedigree: pd.DataFrame, groups: pd.Index) -> CleanPedigree:
     return CleanPedigree(table, ids, parents, parent_groups, rows)
 
 
-def _with_standard_names(pedigree: Any) -> pd.DataFrame:
-    """The table with columns called id, sire and dam: those so named, or else the first three."""
+def _as_saved(pedigree: Any) -> pd.DataFrame:
+    """A model saved by genoval 0.1 holds its `pedigree` as it was given, and must find the same columns again.
+
+    New input has been through `standard_pedigree`, and passes unchanged.
+    """
     table = pd.DataFrame(pedigree)
     if table.index.name == "id" and "id" not in table:
         table = table.reset_index()
@@ -91,11 +78,6 @@ def _with_standard_names(pedigree: Any) -> pd.DataFrame:
     wanted = ["id"] if found.keys() - {"id"} else ["id", "sire", "dam"]
     others = [name for name in table.columns if name not in found.values()]
     found.update(zip([role for role in wanted if role not in found], others, strict=False))
-    if "id" not in found or len(found) < 2 or table.empty or not table.columns.is_unique:
-        raise InputError(
-            f"The pedigree has {len(table)} rows and the columns {some(table.columns, 10)}. "
-            "It needs a row per individual, and one column each for the id and for the sire, the dam or both."
-        )
     table = table.rename(columns={name: role for role, name in found.items()})
     return table.assign(**{role: np.nan for role in ("sire", "dam") if role not in found})
 

@@ -261,6 +261,17 @@ class SingleStepRelationship(Relationship):
             return self
         return type(self)(self.pedigree, genomic, self.blend, self.tune, self.tau, self.omega)
 
+    def for_records(self, ids: pd.Index) -> "SingleStepRelationship":
+        return self._on(self.pedigree.for_records(ids.append(self.ids[self.positions])))
+
+    def with_founders(self, ids: pd.Index) -> "SingleStepRelationship":
+        return self._on(self.pedigree.with_founders(ids))
+
+    def _on(self, pedigree: Relationship) -> "SingleStepRelationship":
+        if pedigree is self.pedigree:
+            return self
+        return type(self)(pedigree, self.genomic, self.blend, self.tune, self.tau, self.omega)
+
     def group_fractions(self) -> tuple[pd.Index, sparse.csr_array] | None:
         return self.pedigree.group_fractions()
 

@@ -8,8 +8,11 @@ from genoval.common.errors import InputError
 
 # Cells that are missing in any file, undeclared.
 MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL"})
-# Labels of an unknown parent, in a file or a data frame.
-UNKNOWN_PARENT = ("0", " ", *sorted(MISSING))
+# Labels of an unknown parent, in a file or a data frame. Saved pedigrees know only the plain ones.
+PLAINLY_UNKNOWN = ("0", "NA", "", " ", ".")
+UNKNOWN_PARENT = tuple(sorted({*PLAINLY_UNKNOWN, *MISSING}))
+# What names no parent, however seldom it is used: marks alone, zeros, a negative number, or a word that says so.
+NO_INDIVIDUAL = r"(?i)[\W_]+|[0.]+|-\d+|unk(?:nown)?|none|missing|null"
 # Once declared, these are missing in every column, and not only in the traits.
 USUAL_CODES = (-9, -99, -999, -9999, -99999, -99.9, -999.9, 999, 9999, 99999)
 NO_CODES = "none"
