@@ -188,7 +188,8 @@ def test_records_with_their_parents_are_a_pedigree(shared):
 
 def test_one_cross_of_parents_without_rows(relate):
     table = pd.DataFrame({"id": [f"L{n}" for n in range(50)], "sire": "Apollo", "dam": "B73"})
-    assert relate(table).to_frame(["L1", "L2"]).iloc[0, 1] == 0.5
+    selfed = pd.DataFrame({"id": table["id"] + "-1", "sire": table["id"], "dam": table["id"]})
+    assert relate(pd.concat([table, selfed])).to_frame(["L1-1", "L2"]).iloc[0].tolist() == [1.5, 0.5]
 
 
 def test_one_column_that_lost_its_zeros(relate):

@@ -72,15 +72,18 @@ def _selfed_codes(rowless: pd.Index, parents: Integers) -> Mask:
 def _lone_codes(ids: pd.Index, parents: Integers, listed: int) -> Mask:
     """The one sire, or dam, that has no row, if it stands where 0 would or is written like no other id."""
     is_code = np.zeros(len(ids) - listed, dtype=bool)
-    for column in parents.T:
+    for column, mates in (parents.T, parents.T[::-1]):
         offspring = np.bincount(column[column != UNKNOWN], minlength=len(ids))
         rowless = np.flatnonzero(offspring[listed:])
         if len(rowless) != 1 or np.count_nonzero(offspring[:listed]) < FEWEST_TO_COMPARE:
             continue
-        count, label = offspring[listed + rowless[0]], ids[listed + rowless[0]]
-        ends_every_line = (column != UNKNOWN).all()
-        is_odd = _shape(label) not in set(map(_shape, ids[: listed : listed // 2000 + 1]))
-        is_code[rowless] |= count > 1 and (ends_every_line or (is_odd and count > offspring[:listed].max()))
+        parent = listed + rowless[0]
+        its_mates = np.unique(mates[column == parent])
+        if offspring[parent] < 2 or (len(its_mates) == 1 and its_mates[0] >= listed):
+            continue  # A single cross may found a whole population.
+        replaces_zero = (column != UNKNOWN).all() and UNKNOWN in its_mates
+        is_odd = _shape(ids[parent]) not in set(map(_shape, ids.delete(parent)[:: len(ids) // 2000 + 1]))
+        is_code[rowless] |= replaces_zero or (is_odd and offspring[parent] > offspring[:listed].max())
     return is_code
 
 
