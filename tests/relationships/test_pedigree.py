@@ -32,7 +32,7 @@ def test_inbreeding_reproduces_the_codes_that_blupf90_was_given(shared):
     assert_allclose(4000 / (1 - parents).sum(axis=1), pedigree[3], atol=0.51)
 
 
-@pytest.mark.parametrize("unknown", [0, 0.0, "0", "NA", "", ".", None, np.nan, pd.NA])
+@pytest.mark.parametrize("unknown", [0, 0.0, "0", "NA", "", ".", "N/A", None, np.nan, pd.NA])
 def test_unknown_parents_and_parents_without_a_row(unknown):
     relationship = pedigree_relationship(table(("d", "c", unknown), ("c", "a", "b"), ("b", unknown, unknown)))
     assert list(relationship.ids) == list(relationship.table["id"]) == ["d", "c", "b", "a"]

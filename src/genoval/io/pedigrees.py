@@ -125,7 +125,9 @@ def read_pedigree(
         _refuse_title(grid, path)
     labels = pd.DataFrame({name: column.labels for name, column in cells.items()}, copy=False)
     labels.attrs["reading"] = grid.reading("pedigree")
-    table = standard_pedigree(labels, given, str(path), recorded=recorded, missing=codes, family=family)
+    table = standard_pedigree(
+        labels, given, str(path), recorded=recorded, missing=codes, family=family, from_reader=True
+    )
     # The other columns were text for that choice, and now get their types.
     used = list(table.attrs["roles"].values())
     cells |= {name: Column(texts[name], codes) for name in cells if codes and name not in used}

@@ -23,8 +23,12 @@ def standard_pedigree(
     missing: Collection[str] = (),
     groups: Collection[str] = (),
     family: str | None = None,
+    from_reader: bool = False,
 ) -> pd.DataFrame:
-    """`given` names columns by role, `missing` has declared codes, and `family` is the column of PLINK's FID."""
+    """`given` names columns by role, `missing` has declared codes, and `family` is the column of PLINK's FID.
+
+    `from_reader` says that cells such as N/A are blank already.
+    """
     table = pd.DataFrame(pedigree)
     attrs = getattr(pedigree, "attrs", {})
     reading = dict(attrs.get("reading", {}))
@@ -39,9 +43,11 @@ def standard_pedigree(
             given = {**given, "id": iid} if family else given
         roles = pedigree_columns(table, given, source, recorded=recorded, unknown=[*missing, *groups])
         reading[COLUMNS_USED] = ", ".join(f"{role}: {roles.get(role, 'none')}" for role in ROLES)
-    absent = pd.Series(index=table.index, dtype=object)
-    leading = pd.DataFrame({role: as_ids(table[roles[role]] if role in roles else absent) for role in ROLES})
-    leading = _without_codes(leading.astype(object), missing, groups, source)
+    cells = {role: table[roles[role]] if role in roles else pd.Series(index=table.index, dtype=float) for role in ROLES}
+    leading = pd.DataFrame({role: _as_text(column) for role, column in cells.items()}, copy=False)
+    may_have_words = not from_reader and any(column.dtype.kind == "O" for column in cells.values())
+    if codes := {*missing, *(MISSING if may_have_words else ())} - {*groups, *PLAINLY_UNKNOWN}:
+        leading = _without_codes(leading, codes, source)
     if family is not None and (within := _within_families(leading, as_ids(table[family]), groups)) is not None:
         leading, reading["pedigree ids"] = within, "FID_IID, since IIDs repeat"
     leading.attrs = {"reading": reading, "roles": roles}
@@ -64,9 +70,16 @@ def _with_index(table: pd.DataFrame, id: str | None) -> pd.DataFrame:
     return table
 
 
-def _without_codes(table: pd.DataFrame, missing: Collection[str], groups: Collection[str], source: str) -> pd.DataFrame:
+def _as_text(ids: pd.Series) -> pd.Series:
+    return (
+        ids.reset_index(drop=True)
+        if isinstance(ids.dtype, pd.StringDtype)
+        else pd.Series(as_ids(ids), dtype=object, copy=False)
+    )
+
+
+def _without_codes(table: pd.DataFrame, codes: set[str], source: str) -> pd.DataFrame:
     """If 99 stands for a missing weight, there may still be an animal 99. Its row says so."""
-    codes = {*missing, *MISSING} - {*groups, *PLAINLY_UNKNOWN}
     for code in [code for code in codes if code.isdigit() and (table["id"] == code).any()]:
         own = table.loc[table["id"] == code, list(PARENTS)]
         is_founder = (own.isna() | own.isin([*PLAINLY_UNKNOWN, *codes])).all(axis=None)
@@ -85,4 +98,6 @@ def _within_families(table: pd.DataFrame, family: pd.Index, groups: Collection[s
     if not table[["id"]].assign(family=family).drop_duplicates()["id"].duplicated().any():
         return None
     prefix = pd.Series(family.fillna("0") + "_", dtype=object)
-    return table.apply(lambda ids: ids.mask(ids.notna() & ~ids.isin([*PLAINLY_UNKNOWN, *groups]), prefix + ids))
+    return table.astype(object).apply(
+        lambda ids: ids.mask(ids.notna() & ~ids.isin([*PLAINLY_UNKNOWN, *groups]), prefix + ids)
+    )
