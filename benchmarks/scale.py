@@ -8,8 +8,9 @@ from timing import SCRATCH, Row, run, simulated, timed
 
 import genoval as gv
 from genoval.linalg.gauss_seidel import GaussSeidel
-from genoval.models.equations import Equations
-from genoval.models.iterative import TOLERANCE
+from genoval.models.design import Variances
+from genoval.models.solvers.equations import Equations
+from genoval.models.solvers.iterative import TOLERANCE
 
 FORMULA = "y ~ sex + factor(herd)"
 GENETIC, RESIDUAL = 0.3, 0.7
@@ -44,8 +45,8 @@ def one_solve(data):
     A = gv.pedigree_relationship(gv.read_pedigree(data / "pedigree.csv"))
     design = gv.Model(FORMULA, gv.read_table(data / "phenotypes.csv"), relationship=A).design
     equations = Equations(design)
-    matrix = equations.coefficients([np.array([[GENETIC]]), np.array([[RESIDUAL]])])
-    right, animals = equations.Wt @ design.y[:, None] / RESIDUAL, equations.random[0]
+    matrix = equations.coefficients(Variances(genetic=np.array([[GENETIC]]), residual=np.array([[RESIDUAL]])))
+    right, animals = equations.Wt @ design.y[:, None] / RESIDUAL, equations.random["genetic"]
     exact = GaussSeidel(matrix).solve(right, 1e-14)[animals, 0]
 
     def ours():

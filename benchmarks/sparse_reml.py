@@ -11,9 +11,9 @@ from scipy import sparse
 from timing import SCRATCH, SHARED, Row, run, simulated, timed
 
 import genoval as gv
-from genoval.models.parameters import Parameters
-from genoval.models.reml import slope_at
-from genoval.models.sparse import SparseSolver
+from genoval.models.reml.driver import derivatives_at
+from genoval.models.reml.parameters import Parameters
+from genoval.models.solvers.sparse import SparseSolver
 
 CHOLMOD = """
 import sys, timeit
@@ -37,9 +37,10 @@ def cholmod_seconds(matrix):
 def one_round(model):
     """Assembling and factorising the equations, the selected inverse, the gradient and the average information."""
     solver, parameters = SparseSolver(model.design), Parameters(model.design)
-    start = parameters.start()
+    theta = parameters.start()
+    start = parameters.variances(theta)
     seconds, peer = (
-        timed(lambda: slope_at(solver(start), parameters), 3),
+        timed(lambda: derivatives_at(solver(start), parameters, theta), 3),
         cholmod_seconds(solver.equations.coefficients(start)),
     )
     remark = f"{solver.analysis.nonzeros:,} non-zeros in the factor" + (

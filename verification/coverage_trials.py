@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from genoval.models.components import Components
-from genoval.models.solvers import fit_design, fit_without
-from genoval.validation.comparison import draw_count, drawn_samples, paired_differences
-from genoval.validation.focal import Focal, Runs, losing_all_records
-from genoval.validation.intervals import approx, boot, calibrated, exact, expected_values
-from genoval.validation.moments import centred
-from genoval.validation.statistics import Sample, estimates
+from genoval.models.fit import fit_design, fit_without
+from genoval.validation.lr.comparison import draw_count, drawn_samples, paired_differences
+from genoval.validation.lr.focal import Focal, Runs, losing_all_records
+from genoval.validation.lr.intervals import approx, boot, calibrated, exact, expected_values
+from genoval.validation.lr.moments import centred
+from genoval.validation.lr.statistics import Sample, estimates
 
 LEVEL = 0.95
 BOOT_DRAWS, RESAMPLES = 500, 400

@@ -28,12 +28,12 @@ os.environ.update(GENOVAL_PROGRESS="0", GENOVAL_THREADS="1", OPENBLAS_NUM_THREAD
 import hypothesis
 import numpy as np
 import pandas as pd
+from genoval.io.blupf90.model import Blupf90Model
 from hypothesis import strategies as st
 
 from genoval.common.errors import InputError, SizeError
 from genoval.io.archive import load_plain, save_plain
 from genoval.io.blupf90.columns import read_adjusted, read_levels
-from genoval.io.blupf90.model import Blupf90Model
 from genoval.io.blupf90.options import validation_options
 from genoval.io.blupf90.parameters import read_parameters
 from genoval.io.blupf90.solutions import check_same_model, read_solutions
@@ -212,7 +212,7 @@ def read_blupf90_model(path: Path) -> None:
     model = Blupf90Model(parameters := read_parameters(path))
     asked = validation_options(parameters)
     levels = read_levels(parameters.input(asked.focal_files[0]), parameters.effects[asked.effect].levels)
-    assert model.specification.design.y.size and model.variances
+    assert model.frame.design.y.size and model.variances
     model.labels(asked.effect, levels)
     model.absent_from(parameters.input(parameters.data_file))
     if (adjusted := read_adjusted(parameters.input("yhat"), len(parameters.traits))) is not None:

@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 from coverage_scenarios import SCENARIOS
 
-from genoval.validation.statistics import STATISTICS
+from genoval.validation.lr.statistics import STATISTICS
 
 COUNTS = Path(__file__).with_name("coverage.csv")
 PAGE = Path(__file__).parents[1] / "docs/coverage.md"

@@ -10,10 +10,10 @@ import sys
 import time
 
 import numpy as np
+from genoval.models.dense import DenseSystem
 from threadpoolctl import threadpool_info
 
 import genoval as gv
-from genoval.models.dense import DenseSystem
 
 HERITABILITY = 0.3
 

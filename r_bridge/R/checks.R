@@ -19,7 +19,7 @@
 #' gv_check(y ~ sex, cattle$phenotypes, pedigree = cattle$pedigree, genotypes = cattle$genotypes)
 #' @export
 gv_check <- function(formula, data, pedigree, genotypes, relationship, id, weights, missing, models, g_reference,
-                     single_step, variances, solver) {
+                     single_step, variances, solver, unmatched, duplicates) {
   arguments <- supplied(except = c("data", "id", "weights"))
   arguments$relationship <- as_relationship(arguments[["relationship"]])
   if (!is.null(arguments[["genotypes"]]) && !inherits(genotypes, "gv_relationship")) {

@@ -1,4 +1,4 @@
-# The one conversion layer. Its other half is genoval/api/from_r/values.py.
+# The one conversion layer. Its other half is genoval/from_r/values.py.
 
 to_python <- function(x) {
   values <- python("values")
@@ -85,7 +85,7 @@ restored <- function(x) {
   if (inherits(x, "gv_result")) {
     tables <- result_tables(x)
     fields <- c(fields[setdiff(names(fields), names(tables))], list(tables = tables))
-    fields$notes <- as.list(fields$notes)
+    if (!length(fields$notes)) fields$notes <- list()
   }
   python("values")$stored(attr(x, "type"), to_python(fields), attr(x, "format"))
 }
@@ -129,7 +129,8 @@ object_from_python <- function(x, known) {
   class <- c(paste0("gv_", c(about[["kind"]], about$family)), "gv_object")
   if (about$family == "result") {
     about$tables <- names(value$tables)
-    value$notes <- as.character(value$notes)
+    storage.mode(value$notes) <- "character"
+    if (!any(nzchar(names(value$notes)))) names(value$notes) <- NULL
     value <- c(value$tables, value[names(value) != "tables"])
   }
   attributes(value) <- c(list(names = names(value), class = class), about[names(about) != "family"])

@@ -9,11 +9,11 @@
 #' `genetic(1 + x)` for a random regression and `maternal(dam)`. On the left,
 #' `cbind(y1, y2)` gives several traits, and `threshold(y)` a binary or ordered one.
 #' Every variable must be a column of `data` or of the pedigree. Factors have
-#' treatment contrasts, in the order of their levels.
+#' treatment contrasts, in the order of their levels; other contrasts are refused.
 #'
 #' @param formula A formula, or a list with one for each trait. For `gv_fit()` also a
 #'   model, or a named list of models to show side by side.
-#' @param data A data frame with one row for each record. Rows with `NA` where the
+#' @param data A data frame, or a file, with one row for each record. Rows with `NA` where the
 #'   model needs a value are dropped and counted.
 #' @param relationship What [gv_grm()], [gv_pedigree()] or [gv_single_step()] returns, a
 #'   matrix or `Matrix` with ids as its dimnames, or a qgg `GRMlist`. A named list of
@@ -22,7 +22,12 @@
 #'   otherwise the row names. `NULL` always means the row names.
 #' @param weights A column, or a value for each record. A weight divides the residual variance.
 #' @param pedigree A data frame with more columns about the individuals, for formulas and rules.
-#' @param missing Codes that stand for a missing trait, such as -999.
+#' @param missing Codes that stand for a missing trait, such as -999. Values far from
+#'   all others are refused, unless it is `"none"`.
+#' @param unmatched For recorded ids that the relationship lacks: `"drop"` their records, or
+#'   add them to the pedigree as `"founders"`. By default they are an error.
+#' @param duplicates `"drop"` or `"keep"` rows that are equal in every column. By default they
+#'   are an error, unless the trait has so few values that ties are expected.
 #' @param variances Variances to use instead of estimates: `c(genetic = 2, residual = 5)`,
 #'   or a table like `fit$variances`.
 #' @param solver `"dense"`, `"sparse"` or `"iterative"`. The default chooses by size and structure.
@@ -48,7 +53,7 @@ gv_fit <- function(formula, data, relationship, ..., variances, solver, level) {
 
 #' @rdname gv_fit
 #' @export
-gv_model <- function(formula, data, relationship, id, weights, pedigree, missing) {
+gv_model <- function(formula, data, relationship, id, weights, pedigree, missing, unmatched, duplicates) {
   arguments <- supplied(except = c("data", "id", "weights"))
   arguments$relationship <- as_relationship(arguments[["relationship"]])
   needs_ids <- !is.null(arguments[["relationship"]])
@@ -57,6 +62,9 @@ gv_model <- function(formula, data, relationship, id, weights, pedigree, missing
 
 # The records, with `id` and `weights` as Python takes them.
 record_arguments <- function(data, id, weights, needs_ids) {
+  if (!missing(data) && rlang::is_string(data)) {
+    data <- gv_read_table(data, text = if (!rlang::quo_is_missing(id)) column_name(id) %||% "id" else "id")
+  }
   if (missing(data) || !is.data.frame(data)) stop_input("`data` must be a data frame of records.")
   refuse_own_contrasts(data, parent.frame())
   arguments <- list(records = data)
@@ -64,7 +72,7 @@ record_arguments <- function(data, id, weights, needs_ids) {
   if (!rlang::quo_is_missing(id)) {
     arguments["id"] <- list(column_name(id))
     if (is.null(arguments[["id"]])) arguments$records <- structure(data, row.names = rownames(data))
-  } else if (!"id" %in% tolower(names(data))) {
+  } else if (!any(c("id", "iid") %in% tolower(names(data)))) {
     if (needs_ids && !has_row_names(data)) {
       stop_input(
         "`data` has neither a column 'id' nor row names, and individuals are never matched by position. ",

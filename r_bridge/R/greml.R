@@ -42,7 +42,7 @@ gv_greml <- function(y = NULL, X = NULL, GRMlist = NULL, GRM = NULL, theta = NUL
   if (!is.numeric(numbers)) stop_input("`X` must be a numeric matrix, such as model.matrix() makes.")
   kernels <- greml_kernels(GRMlist %||% GRM)
   folds <- if (!is.null(validate)) greml_folds(validate)
-  answer <- call_python("api.from_r.greml:greml", list(
+  answer <- call_python("from_r.greml:greml", list(
     as_array(as.double(y)), matrix(as.double(numbers), nrow(numbers)), kernels,
     ids = as_array(ids), x_ids = as_array(rownames(numbers)),
     folds = if (!is.null(folds)) unname(lapply(folds, as_array))
@@ -75,7 +75,7 @@ greml_kernels <- function(GRM) {
   if (is_grmlist(GRM)) GRM <- as_relationship(GRM)
   if (!is.list(GRM) || is.object(GRM)) GRM <- list(GRM)
   lapply(numbered(GRM, "G"), function(G) {
-    if (inherits(G, "gv_relationship")) return(G)
+    if (inherits(G, "gv_relationship") || is_inverse(G) || is_asreml_table(G)) return(as_relationship(G))
     G <- as.matrix(G)
     if (!is.numeric(G)) stop_input("Each item of `GRM` must be a numeric matrix.")
     if (!is.double(G)) storage.mode(G) <- "double"

@@ -7,7 +7,8 @@
 #'
 #' @inheritParams gv_validate
 #' @param whole,partial A vector named by id, a data frame with ids, a fit of genoval, qgg,
-#'   BGLR or rrBLUP, or a file of one of those, or a PLINK 2 `.sscore` file.
+#'   BGLR or rrBLUP, or a file of one of those, or a PLINK 2 `.sscore` file. A named list of
+#'   those compares them.
 #' @param focal The ids to judge, or a list of them by trait. With a model it may be a rule.
 #'   BGLR and qgg fits show by themselves who lost their records.
 #' @param model A model or a fit. It also gives the variances and the adjusted phenotypes.
@@ -20,7 +21,7 @@
 #' @param genetic_variance,focal_variance For reliability. The second is that among the focal
 #'   individuals, and defaults to the first. Each is a number, or one named by each trait.
 #' @param interval `"calibrated"` or `"exact"` with a model; `"approx"` or `"boot"`.
-#' @param cluster Families for the bootstrap: a column, or labels named by id.
+#' @param by,cluster Subgroups, and families for the bootstrap: a column, or labels named by id.
 #' @return As [gv_validate()].
 #' @examples
 #' partial <- setNames(rnorm(50), 1:50)
@@ -29,7 +30,7 @@
 #' @export
 gv_validate_predictions <- function(whole, partial, focal, model, remove, base, column, trait, effect, phenotypes,
                                     heritability, genetic_variance, focal_variance, interval, level, cluster,
-                                    resamples, variances, solver, seed) {
+                                    resamples, variances, solver, seed, by, progeny) {
   arguments <- supplied(except = c(RULES, COLUMN_OPTIONS))
   call_with_rules("validate_predictions", arguments[["model"]], arguments)
 }
@@ -42,7 +43,9 @@ gv_validate_predictions <- function(whole, partial, focal, model, remove, base, 
 #' [gv_write()] adds the solutions in BLUPF90's layout.
 #'
 #' @inheritParams gv_validate
-#' @param parameter_file An unchanged parameter file, such as `renf90.par`.
+#' @param parameter_file An unchanged parameter file, such as `renf90.par`. To validate and
+#'   compare several evaluations, a named list of them.
+#' @param by The position of a column in the data file, for statistics within its subgroups too.
 #' @param partial_data The partial run's data file. By default, the whole data less the
 #'   focal animals' records.
 #' @param base The renumbered ids of a base group for the bias, or a file of them.
@@ -56,8 +59,9 @@ gv_validate_predictions <- function(whole, partial, focal, model, remove, base, 
 #' gv_write(gv_fit_blupf90("renf90.par", reml = TRUE), "results")
 #' }
 #' @export
-gv_validationf90 <- function(parameter_file, partial_data, base, interval, level, resamples, tune, solver, seed) {
-  parameter_file <- as_path(parameter_file)
+gv_validationf90 <- function(parameter_file, partial_data, base, interval, level, resamples, tune, solver, seed,
+                             by, progeny) {
+  parameter_file <- parameter_files(parameter_file)
   call_python("validationf90", supplied())
 }
 
@@ -71,7 +75,9 @@ gv_fit_blupf90 <- function(parameter_file, reml, tune, solver, level) {
 #' @rdname gv_validationf90
 #' @export
 gv_validate_blupf90 <- function(parameter_file, partial_data, base, reml, interval, level, resamples, tune, solver,
-                                seed) {
-  parameter_file <- as_path(parameter_file)
+                                seed, by, progeny) {
+  parameter_file <- parameter_files(parameter_file)
   call_python("validate_blupf90", supplied())
 }
+
+parameter_files <- function(files) if (length(files) > 1) lapply(files, as_path) else as_path(files)

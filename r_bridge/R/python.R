@@ -3,12 +3,12 @@
 session <- new.env(parent = emptyenv())
 session$kept <- list()
 
-# One of the modules in genoval.api.from_r. Python starts here, at first use.
+# One of the modules in genoval.from_r. Python starts here, at first use.
 python <- function(module) {
   if (is.null(session$modules)) {
     start_python()
     session$modules <- lapply(
-      c(values = "genoval.api.from_r.values", calls = "genoval.api.from_r.calls"),
+      c(values = "genoval.from_r.values", calls = "genoval.from_r.calls"),
       reticulate::import,
       convert = FALSE
     )
@@ -28,20 +28,11 @@ ERROR_CLASSES <- c(
   genoval.common.errors.SizeError = "gv_size_error"
 )
 
-# How R writes what the messages show in Python.
-IDIOMS <- c(
-  "year.notna() & (year > 2020)" = "!is.na(year) & year > 2020",
-  "{'genetic': 2, 'residual': 5}" = "c(genetic = 2, residual = 5)",
-  "a dict" = "a named list"
-)
-
 # genoval's own errors keep their text. Any other is a fault, and keeps reticulate's traceback.
 with_r_errors <- function(code) {
   tryCatch(code, genoval.common.errors.GenovalError = function(error) {
     class <- unname(ERROR_CLASSES[intersect(class(error), names(ERROR_CLASSES))])
-    text <- reticulate::py_str(error)
-    for (idiom in names(IDIOMS)) text <- gsub(idiom, IDIOMS[[idiom]], text, fixed = TRUE)
-    stop_as(class, text)
+    stop_as(class, reticulate::py_str(error))
   })
 }
 

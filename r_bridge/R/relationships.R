@@ -61,7 +61,7 @@ gv_relationship <- function(x, inverse = FALSE) {
   ids <- matrix_ids(x)
   if (is.data.frame(x)) x <- as.matrix(x)
   cells <- methods::as(methods::as(Matrix::drop0(x), "generalMatrix"), "TsparseMatrix")
-  call_python("api.from_r.calls:sparse_inverse", unname(lapply(c(list(cells@i, cells@j, cells@x), ids), as_array)))
+  call_python("from_r.calls:sparse_inverse", unname(lapply(c(list(cells@i, cells@j, cells@x), ids), as_array)))
 }
 
 # sommer spells it in lower case.
@@ -91,7 +91,7 @@ as_relationship <- function(x) {
   if (is.null(x) || inherits(x, "gv_relationship")) return(x)
   if (is_inverse(x) || is_asreml_table(x)) return(gv_relationship(x))
   if (is_grmlist(x)) {
-    read <- function(path) call_python("api.from_r.calls:grm_file", list(path, as_array(x$idsG)))
+    read <- function(path) call_python("from_r.calls:grm_file", list(path, as_array(x$idsG)))
     return(if (length(x$fnG) == 1) read(x$fnG) else numbered(lapply(unname(x$fnG), read), "G"))
   }
   if (is.list(x) && !is.data.frame(x)) return(lapply(numbered(x, "G"), as_relationship))
@@ -128,7 +128,7 @@ as_genotypes <- function(x) {
   if (is.character(x) && is.null(dim(x))) return(gv_read_genotypes(x))
   if (is.list(x) && "bedfiles" %in% names(x)) {
     kept <- list(x$bedfiles, x$study_ids %||% x$ids, unlist(x$rsids, use.names = FALSE))
-    return(call_python("api.from_r.calls:glist_genotypes", lapply(kept, as_array)))
+    return(call_python("from_r.calls:glist_genotypes", lapply(kept, as_array)))
   }
   if (!is.data.frame(x) && !inherits(x, "gv_genotypes") && is.null(rownames(x))) {
     stop_input(

@@ -38,7 +38,7 @@ evaluate_rule <- function(quoted, option, models) {
   text <- if (is.language(rule)) deparse1(rule) else "given"
   names <- all.vars(rule)
   found <- list(list(table = data.frame(), records = 0))
-  if (!is.null(models)) found <- call_python("api.from_r.calls:rule_columns", list(models, as_array(names)))
+  if (!is.null(models)) found <- call_python("from_r.calls:rule_columns", list(models, as_array(names)))
   # `remove` must mean the same records in every model. The first model's decide who is focal.
   values <- lapply(if (option == "remove") found else found[1], function(columns) {
     outside <- mget(setdiff(names, names(columns$table)), rlang::quo_get_env(quoted), inherits = TRUE, ifnotfound = NA)
@@ -61,7 +61,7 @@ evaluate_rule <- function(quoted, option, models) {
     if (is.list(value)) return(lapply(value, as_choice))
     if (is.null(value) || option == "remove") return(unname(value))
     if (!is.logical(value) || is.null(models)) return(column_to_python(value))
-    call_python("api.from_r.calls:picked_ids", list(models, unname(value), name))
+    call_python("from_r.calls:picked_ids", list(models, unname(value), name))
   }
   list(value = as_choice(value), text = if (is.language(rule) && (is.logical(value) || is.list(value))) text)
 }

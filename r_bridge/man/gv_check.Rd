@@ -17,13 +17,15 @@ gv_check(
   g_reference,
   single_step,
   variances,
-  solver
+  solver,
+  unmatched,
+  duplicates
 )
 }
 \arguments{
 \item{formula}{A formula, or a list with one for each trait. Without it no model is set up.}
 
-\item{data}{A data frame with one row for each record. Rows with \code{NA} where the
+\item{data}{A data frame, or a file, with one row for each record. Rows with \code{NA} where the
 model needs a value are dropped and counted.}
 
 \item{pedigree}{A data frame, or what \code{\link[=gv_pedigree]{gv_pedigree()}} returns.}
@@ -37,7 +39,8 @@ otherwise the row names. \code{NULL} always means the row names.}
 
 \item{weights}{A column, or a value for each record. A weight divides the residual variance.}
 
-\item{missing}{Codes that stand for a missing trait, such as -999.}
+\item{missing}{Codes that stand for a missing trait, such as -999. Values far from
+all others are refused, unless it is \code{"none"}.}
 
 \item{models}{Of \code{"pedigree"}, \code{"genomic"} and \code{"single-step"}. By default, all that the inputs allow.}
 
@@ -49,6 +52,12 @@ otherwise the row names. \code{NULL} always means the row names.}
 or a table like \code{fit$variances}.}
 
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
+
+\item{unmatched}{For recorded ids that the relationship lacks: \code{"drop"} their records, or
+add them to the pedigree as \code{"founders"}. By default they are an error.}
+
+\item{duplicates}{\code{"drop"} or \code{"keep"} rows that are equal in every column. By default they
+are an error, unless the trait has so few values that ties are expected.}
 }
 \value{
 A list of data frames, which \code{\link[=gv_report]{gv_report()}} shows with heat maps of A and G.

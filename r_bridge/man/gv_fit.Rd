@@ -7,13 +7,23 @@
 \usage{
 gv_fit(formula, data, relationship, ..., variances, solver, level)
 
-gv_model(formula, data, relationship, id, weights, pedigree, missing)
+gv_model(
+  formula,
+  data,
+  relationship,
+  id,
+  weights,
+  pedigree,
+  missing,
+  unmatched,
+  duplicates
+)
 }
 \arguments{
 \item{formula}{A formula, or a list with one for each trait. For \code{gv_fit()} also a
 model, or a named list of models to show side by side.}
 
-\item{data}{A data frame with one row for each record. Rows with \code{NA} where the
+\item{data}{A data frame, or a file, with one row for each record. Rows with \code{NA} where the
 model needs a value are dropped and counted.}
 
 \item{relationship}{What \code{\link[=gv_grm]{gv_grm()}}, \code{\link[=gv_pedigree]{gv_pedigree()}} or \code{\link[=gv_single_step]{gv_single_step()}} returns, a
@@ -36,7 +46,14 @@ otherwise the row names. \code{NULL} always means the row names.}
 
 \item{pedigree}{A data frame with more columns about the individuals, for formulas and rules.}
 
-\item{missing}{Codes that stand for a missing trait, such as -999.}
+\item{missing}{Codes that stand for a missing trait, such as -999. Values far from
+all others are refused, unless it is \code{"none"}.}
+
+\item{unmatched}{For recorded ids that the relationship lacks: \code{"drop"} their records, or
+add them to the pedigree as \code{"founders"}. By default they are an error.}
+
+\item{duplicates}{\code{"drop"} or \code{"keep"} rows that are equal in every column. By default they
+are an error, unless the trait has so few values that ties are expected.}
 }
 \value{
 A list of data frames, among them \code{variances}, \code{heritability},
@@ -53,7 +70,7 @@ formula: \code{(1 | litter)}, \code{(1 | id)} for the permanent environment,
 \code{genetic(1 + x)} for a random regression and \code{maternal(dam)}. On the left,
 \code{cbind(y1, y2)} gives several traits, and \code{threshold(y)} a binary or ordered one.
 Every variable must be a column of \code{data} or of the pedigree. Factors have
-treatment contrasts, in the order of their levels.
+treatment contrasts, in the order of their levels; other contrasts are refused.
 }
 \examples{
 cattle <- gv_simulate(individuals = 300, markers = 200, sires = 5)

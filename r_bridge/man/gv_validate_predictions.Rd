@@ -24,12 +24,15 @@ gv_validate_predictions(
   resamples,
   variances,
   solver,
-  seed
+  seed,
+  by,
+  progeny
 )
 }
 \arguments{
 \item{whole, partial}{A vector named by id, a data frame with ids, a fit of genoval, qgg,
-BGLR or rrBLUP, or a file of one of those, or a PLINK 2 \code{.sscore} file.}
+BGLR or rrBLUP, or a file of one of those, or a PLINK 2 \code{.sscore} file. A named list of
+those compares them.}
 
 \item{focal}{The ids to judge, or a list of them by trait. With a model it may be a rule.
 BGLR and qgg fits show by themselves who lost their records.}
@@ -55,8 +58,6 @@ individuals, and defaults to the first. Each is a number, or one named by each t
 
 \item{level}{The confidence level of the intervals.}
 
-\item{cluster}{Families for the bootstrap: a column, or labels named by id.}
-
 \item{resamples}{The number of bootstrap samples.}
 
 \item{variances}{Variances to use instead of estimates: \code{c(genetic = 2, residual = 5)},
@@ -65,6 +66,11 @@ or a table like \code{fit$variances}.}
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
 
 \item{seed}{For all random draws. R's own seed plays no part.}
+
+\item{by, cluster}{Subgroups, and families for the bootstrap: a column, or labels named by id.}
+
+\item{progeny}{Instead of \code{focal}, the parents with at least this many recorded
+progeny, all of them removed.}
 }
 \value{
 As \code{\link[=gv_validate]{gv_validate()}}.

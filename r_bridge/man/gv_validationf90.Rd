@@ -15,7 +15,9 @@ gv_validationf90(
   resamples,
   tune,
   solver,
-  seed
+  seed,
+  by,
+  progeny
 )
 
 gv_fit_blupf90(parameter_file, reml, tune, solver, level)
@@ -30,11 +32,14 @@ gv_validate_blupf90(
   resamples,
   tune,
   solver,
-  seed
+  seed,
+  by,
+  progeny
 )
 }
 \arguments{
-\item{parameter_file}{An unchanged parameter file, such as \code{renf90.par}.}
+\item{parameter_file}{An unchanged parameter file, such as \code{renf90.par}. To validate and
+compare several evaluations, a named list of them.}
 
 \item{partial_data}{The partial run's data file. By default, the whole data less the
 focal animals' records.}
@@ -50,6 +55,11 @@ focal animals' records.}
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
 
 \item{seed}{For all random draws. R's own seed plays no part.}
+
+\item{by}{The position of a column in the data file, for statistics within its subgroups too.}
+
+\item{progeny}{Instead of \code{focal}, the parents with at least this many recorded
+progeny, all of them removed.}
 
 \item{reml}{Whether to estimate the variances, as \verb{OPTION method VCE} does.}
 }

@@ -17,7 +17,7 @@ FITS = sorted(SAVED.glob("*.genoval"))
 
 @pytest.mark.parametrize("path", FITS + sorted(SAVED.glob("*.validation")), ids=lambda path: path.name)
 def test_a_saved_result_opens_with_its_tables_and_notes_and_can_be_saved_again(path, tmp_path):
-    written = load_plain(path)["fields"]
+    written = load_plain(path)[0]["fields"]
     gv.load(path).save(tmp_path / "again")
     for opened in (gv.load(path), gv.load(tmp_path / "again")):
         assert list(opened.tables) == list(written["tables"]) and opened.notes == written["notes"]

@@ -38,11 +38,11 @@ def test_a_code_for_unknown_parents_is_not_the_parent_of_all_founders(code):
 def test_a_record_with_an_unknown_dam_is_kept_without_her_effects(formula, unknown):
     design = model(formula, RECORDS.assign(dam=RECORDS["dam"].replace(0, unknown))).design
     assert len(design) == 160
-    assert design.groups[1].incidence.sum() == (RECORDS["dam"] != 0).sum() < 160
+    assert design.terms["dam"].incidence.sum() == (RECORDS["dam"] != 0).sum() < 160
 
 
 def test_the_progeny_of_sire_zero_are_not_a_family():
-    counts = model("y ~ (1|sire)").specification.counts
+    counts = model("y ~ (1|sire)").frame.counts
     assert counts["records dropped: without sire"] == (RECORDS["sire"] == 0).sum() > 0
 
 
@@ -56,16 +56,16 @@ def test_the_progeny_of_sire_zero_are_not_a_family():
 )
 def test_doubtful_values_are_kept_and_remarked_on(changes, options, remark):
     formula = "y ~ sex + x + (1|factor(herd))"
-    assert model(formula, **options).specification.notes == []
+    assert model(formula, **options).notes == []
     doubtful = model(formula, RECORDS.assign(**changes), **options)
     assert len(doubtful.design) == 160
-    assert remark in doubtful.specification.notes[0]
+    assert remark in doubtful.notes[0]
 
 
 def test_a_record_entered_twice_is_told_from_a_repeated_one():
     twice, again = (pd.concat([RECORDS, more]) for more in (RECORDS[:2], RECORDS[:2].assign(y=50.0)))
-    assert "2 records repeat an earlier one" in model("y ~ (1|id)", twice).specification.notes[0]
-    assert model("y ~ (1|id)", again).specification.notes == []
+    assert "2 records repeat an earlier one" in model("y ~ (1|id)", twice, duplicates="keep").notes[0]
+    assert model("y ~ (1|id)", again).notes == []
 
 
 def test_one_mask_cannot_serve_records_in_two_orders():
@@ -140,7 +140,7 @@ def test_a_matrix_does_not_take_the_place_of_the_pedigree():
         ("y ~ I(1/0)", {}, "Cannot read"),
         ("poly(y, 2) ~ 1", {}, "one column of values"),
         ("y ~ 1", {"relationship": ANIMALS}, "pedigree_relationship"),
-        ("y ~ 1", {"pedigree": "pedigree.csv"}, "read_pedigree"),
+        ("y ~ 1", {"pedigree": "pedigree.csv"}, "does not exist"),
         ("y ~ 1", {"id": ["id", "sex"]}, "name of one column"),
         ("y ~ 1", {"records": pd.DataFrame({"V1": [1], "V2": [2.0]})}, "no header.*--columns"),
     ],

@@ -148,7 +148,7 @@ def test_a_python_without_genoval_is_told_where_its_source_is(r_environment, tmp
     }
     source = Path(re.search(r"has none.*pip install '(.*?)'", succeed("Rscript", "-e", code, env=bare))[1])
     assert (source / "pyproject.toml").exists()
-    assert (source / "src/genoval/api/from_r/calls.py").exists()
+    assert (source / "src/genoval/from_r/calls.py").exists()
 
 
 def test_greml_matches_stored_qgg_output(r, shared, tmp_path):

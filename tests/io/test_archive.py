@@ -39,14 +39,14 @@ TABLE = pd.DataFrame(
 )
 def test_frames_are_lossless(tmp_path, table):
     save_plain(table, tmp_path / "x")
-    pd.testing.assert_frame_equal(load_plain(tmp_path / "x"), table, check_exact=True)
+    pd.testing.assert_frame_equal(load_plain(tmp_path / "x")[0], table, check_exact=True)
 
 
 def test_values_are_lossless(tmp_path):
     plain = {"array": [None, True, 2**70, -np.inf, "nan", {}], 3: {"$type": 0.1}}
     arrays = [np.eye(2, dtype=np.uint8).T, np.array([["a", None]], dtype=object), np.array(["é"]), np.array(2.0)]
     save_plain([plain, arrays], tmp_path / "x")
-    loaded = load_plain(tmp_path / "x")
+    loaded, _ = load_plain(tmp_path / "x")
     assert loaded[0] == plain
     for result, array in zip(loaded[1], arrays, strict=True):
         np.testing.assert_array_equal(result, array, strict=True)

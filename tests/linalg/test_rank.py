@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 
 from genoval.linalg import rank
+from genoval.linalg.conditioning import conditioned
 from genoval.linalg.rank import estimable, independent_columns
 
 
@@ -34,7 +35,7 @@ def test_a_covariate_may_have_any_scale_and_offset(scale, offset, intercept):
     herds = levels(np.arange(200) % 4).toarray()
     herds[:, 0] += intercept * (1 - herds[:, 0])
     design = sparse.csr_array(np.hstack([herds, scale * x + offset, x**2, x, 0.1 + 0 * x]))
-    assert independent_columns(design).tolist() == [True] * 6 + [False] * 2
+    assert independent_columns(conditioned(design).matrix).tolist() == [True] * 6 + [False] * 2
 
 
 def test_thousands_of_nested_levels_keep_the_intercept_and_a_basis():

@@ -20,7 +20,7 @@ def predictions(formula="y ~ sex", records=RECORDS, relationship=A, **options):
 
 
 def test_terms_show_that_codes_without_factor_are_a_covariate():
-    terms = gv.Model("y ~ herd + factor(generation) + sex:x", RECORDS, relationship=A).specification.terms
+    terms = gv.Model("y ~ herd + factor(generation) + sex:x", RECORDS, relationship=A).fit(variances=GIVEN).terms
     assert terms[["kind", "levels"]].to_numpy().tolist()[1:4] == [
         ["covariate", 1],
         ["factor", 4],
@@ -30,7 +30,7 @@ def test_terms_show_that_codes_without_factor_are_a_covariate():
 
 def test_lme4s_shorthands_expand():
     design = gv.Model("y ~ x + (1|herd/sex) + (x||dam)", RECORDS, relationship=A).design
-    assert [[effect.name for effect in group.effects] for group in design.groups[1:]] == [
+    assert [[effect.name for effect in term.effects] for term in design.specification.terms[1:]] == [
         ["herd"],
         ["herd:sex"],
         ["dam"],

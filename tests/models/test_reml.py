@@ -7,10 +7,10 @@ from designs import additive, drawn_model, families, markers
 from numpy.testing import assert_allclose
 
 import genoval as gv
-from genoval.models import reml
-from genoval.models.dense import DenseSolver
-from genoval.models.lanczos_start import lanczos_start
-from genoval.models.parameters import Parameters
+from genoval.models.reml import driver
+from genoval.models.reml.parameters import Parameters
+from genoval.models.reml.starts import lanczos_start
+from genoval.models.solvers.dense import DenseSolver
 
 ANIMALS = families(size=80)
 A = additive(ANIMALS)
@@ -39,7 +39,8 @@ def test_the_mice_agree_with_qgg(shared, mice, kernels):
 
 def test_the_lanczos_start_is_within_a_few_percent(mice):
     design = gv.Model("BW ~ sex + factor(reps)", mice.records, relationship=mice.relationships["G"]).design
-    assert_allclose(np.ravel(lanczos_start(DenseSolver(design), Parameters(design))), [8.255, 11.106], rtol=0.05)
+    start = (parameters := Parameters(design)).variances(lanczos_start(DenseSolver(design), parameters))
+    assert_allclose(np.ravel(list(start.values())), [8.255, 11.106], rtol=0.05)
 
 
 def test_dominance_converges_beyond_where_qgg_stops(mice):
@@ -112,7 +113,9 @@ def test_the_correlations_standard_error_matches_its_spread_over_draws():
         "cbind(y, z) ~ 1", families(size=400, sires=30), ("y", "z"), relationship=additive(families(size=400, sires=30))
     ).fit()
     estimation, estimates = fit.predictor.estimation, fit.variances["estimate"]
-    drawn = np.random.default_rng(0).multivariate_normal(estimates, estimation.sampling_covariance / 100, 20_000)
+    units = np.concatenate([rows.max(axis=1) for rows in estimation.directions.values()])
+    covariance = estimation.sampling_covariance * np.outer(units, units)
+    drawn = np.random.default_rng(0).multivariate_normal(estimates, covariance / 100, 20_000)
     assert 10 * (drawn[:, 1] / np.sqrt(drawn[:, 0] * drawn[:, 2])).std() == pytest.approx(
         fit.correlations["se"][0], rel=0.02
     )
@@ -141,7 +144,7 @@ def test_an_identity_kernel_is_confounded_with_the_residual():
 
 
 def test_not_converging_is_an_error_that_names_a_term(monkeypatch):
-    monkeypatch.setattr(reml, "MOST_ROUNDS", 1)
+    monkeypatch.setattr(driver, "MOST_ROUNDS", 1)
     with pytest.raises(gv.ModelError, match="did not converge.*variance of (genetic|residual).*give the variances"):
         gv.Model("y ~ sex", RECORDS, relationship=A).fit()
 
@@ -176,3 +179,12 @@ def test_reliability_allows_for_inbreeding_and_is_zero_without_information():
 def test_given_variances_are_checked(variances, message):
     with pytest.raises(gv.InputError, match=message):
         gv.Model("y ~ sex", RECORDS, relationship=A).fit(variances=variances)
+
+
+def test_a_fit_keeps_the_log_of_its_reml():
+    fit = gv.Model("y ~ sex", RECORDS, relationship=A).fit()
+    last = fit.reml_log.query("round == round.max()")
+    assert last["round"].iloc[0] == fit.convergence["iterations"][0] > 1
+    assert_allclose(last["estimate"], fit.variances["estimate"])
+    assert last["log_likelihood"].iloc[0] == fit.convergence["log_likelihood"][0] > fit.reml_log["log_likelihood"][0]
+    assert last["largest_change"].iloc[0] < 10 * fit.convergence["tolerance"][0]

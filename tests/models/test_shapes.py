@@ -5,18 +5,26 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from designs import Textbook, additive, drawn_model, families, markers, usual_variances
+from designs import (
+    Textbook,
+    additive,
+    assert_fits_as_the_textbook,
+    assert_gradient_is_the_textbooks,
+    drawn_model,
+    families,
+    markers,
+    usual_variances,
+)
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import genoval as gv
-from genoval.models import solvers
-from genoval.models.dense import DenseSolver
-from genoval.models.parameters import Parameters
-from genoval.models.predictor import Target
-from genoval.models.reml import slope_at
-from genoval.models.repeated import RepeatedSolver
-from genoval.models.spectral import SpectralSolver
+from genoval.models.fit import fit_design
+from genoval.models.predictand import Target
+from genoval.models.solvers import plan
+from genoval.models.solvers.dense import DenseSolver
+from genoval.models.solvers.repeated import RepeatedSolver
+from genoval.models.solvers.spectral import SpectralSolver
 
 ANIMALS = families(size=30).assign(w=lambda table: table["x"] + 1.5)
 REPEATED = ANIMALS[20:].sample(300, replace=True, random_state=1).assign(x=np.linspace(-1, 1, 300))
@@ -61,7 +69,7 @@ def model(name):
 def on_both(monkeypatch, work):
     """With the solver that is chosen, and then with Cholesky on V."""
     chosen = work()
-    monkeypatch.setattr(solvers, "DENSE_SOLVERS", (DenseSolver,))
+    monkeypatch.setattr(plan, "DENSE_SOLVERS", (DenseSolver,))
     return chosen, work()
 
 
@@ -71,38 +79,25 @@ def assert_same_numbers(first, second, tolerance):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_solver_that_is_chosen_matches_the_textbook(name):
-    design = model(name).design
-    variances = usual_variances(design)
-    system, book = solvers.fit_design(design, variances).system, Textbook(design, variances)
+    system, book = assert_fits_as_the_textbook(model(name))
     assert isinstance(system.solver, SpectralSolver if name in SPECTRAL else RepeatedSolver)
     assert system.name == "dense"
-    assert system.log_likelihood == pytest.approx(book.log_likelihood, abs=1e-8)
-    everything = system.solve(np.eye(len(design)))
-    assert_allclose(everything.projected, book.P, atol=1e-9)
-    assert_allclose(everything.fixed, book.fixed_map, atol=1e-9)
-    assert_allclose(system.fixed_weights(np.eye(design.X.shape[1])), book.fixed_map.T, atol=1e-9)
-    assert_allclose(system.fixed_variances(), book.fixed_covariance.diagonal(), atol=1e-9)
-    for group, (blup, errors) in enumerate(zip(book.maps, book.errors, strict=True)):
-        assert_allclose(system.solution.random(group)[:, 0], blup @ design.y, atol=1e-9)
-        assert_allclose(system.error_variances(group).ravel(), errors.diagonal(), atol=1e-9)
     if name in MEANS:
-        pairs = design.residual
+        pairs = system.design.residual
         assert_allclose(system.projection_entries(), book.P[pairs.rows, pairs.columns], atol=1e-9)
-
-    parameters = Parameters(design)
-    direction = 1e-6 * np.random.default_rng(0).normal(size=len(parameters.entries))
-    up, down = (Textbook(design, parameters.moved(variances, s * direction)).log_likelihood for s in (1, -1))
-    assert slope_at(system, parameters).gradient @ direction == pytest.approx((up - down) / 2, rel=1e-5)
+    assert_gradient_is_the_textbooks(model(name))
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_covariance_of_predictions_matches_the_textbook(name):
     design, random = model(name).design, np.random.default_rng(0)
     variances = usual_variances(design)
-    predictor, book = solvers.fit_design(design, variances), Textbook(design, variances)
-    rows, residual = (random.binomial(1, 0.05, (7, size)) * 0.5 for size in book.Z[0].shape[::-1])
-    B = book.Z[0] @ book.G[0] @ rows.T + book.R @ residual.T
-    target = Target({0: sparse.csr_array(rows)}, sparse.csr_array(residual))
+    predictor, book = fit_design(design, design.coded(variances)), Textbook(model(name), variances)
+    term, stated = next(iter(design.terms.items()))
+    rows, residual = (random.binomial(1, 0.05, (7, size)) * 0.5 for size in book.Z[term].shape[::-1])
+    B = book.Z[term] @ book.G[term] @ rows.T + book.R @ residual.T
+    coded = rows @ np.kron(np.eye(len(stated.relationship)), stated.coding)
+    target = Target({term: sparse.csr_array(coded)}, sparse.csr_array(residual))
     assert_allclose(predictor.covariance(target), B.T @ book.P @ B, atol=1e-9)
 
 
@@ -125,7 +120,7 @@ def test_a_saved_fit_gives_the_same_predictor(name, tmp_path):
     fit.save(tmp_path / "fit.gv")
     again = gv.load(tmp_path / "fit.gv").predictor
     assert type(again.system) is type(fit.predictor.system)
-    assert_allclose(again.values(0, 0), fit.predictor.values(0, 0), atol=1e-12)
+    assert_allclose(again.system.solution.projected, fit.predictor.system.solution.projected, atol=1e-12)
 
 
 def test_a_repeated_threshold_trait_does_not_depend_on_the_route(monkeypatch):
@@ -159,7 +154,7 @@ def test_variances_at_an_edge_and_a_large_mean_do_not_depend_on_the_route(name, 
 )
 def test_other_shapes_stay_with_cholesky(formula, relationship, options):
     design = drawn_model(formula, ANIMALS, relationship=relationship, **options).design
-    assert solvers.plan(design).dense is DenseSolver
+    assert plan.plan(design).dense is DenseSolver
 
 
 def test_far_more_records_than_markers_never_form_g():

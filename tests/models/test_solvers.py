@@ -5,14 +5,22 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from designs import Textbook, additive, drawn_model, families, markers, usual_variances
+from designs import (
+    Textbook,
+    additive,
+    assert_fits_as_the_textbook,
+    assert_gradient_is_the_textbooks,
+    drawn_model,
+    families,
+    markers,
+    usual_variances,
+)
 from numpy.testing import assert_allclose
 
 import genoval as gv
 from genoval.linalg import conjugate_gradients
-from genoval.models.parameters import Parameters
-from genoval.models.reml import slope_at
-from genoval.models.solvers import fit_design, plan
+from genoval.models.fit import fit_design
+from genoval.models.solvers.plan import plan
 
 ANIMALS = families(size=40)
 A = additive(ANIMALS)
@@ -49,31 +57,12 @@ def model(name):
 
 @pytest.mark.parametrize(("name", "solver"), DIRECT + [(name, "iterative") for name in CASES])
 def test_solutions_likelihood_and_errors_match_the_textbook(name, solver):
-    design = model(name).design
-    variances = usual_variances(design)
-    system, book = fit_design(design, variances, solver).system, Textbook(design, variances)
-    tolerance = 1e-5 if solver == "iterative" else 1e-9
-    assert_allclose(system.solution.fixed[:, 0], book.fixed_map @ design.y, atol=tolerance)
-    assert_allclose(system.solution.projected[:, 0], book.P @ design.y, atol=tolerance)
-    for group, blup in enumerate(book.maps):
-        assert_allclose(system.solution.random(group)[:, 0], blup @ design.y, atol=tolerance)
-    if design.X.shape[1]:
-        assert_allclose(system.fixed_weights(np.eye(design.X.shape[1])), book.fixed_map.T, atol=tolerance)
-    if solver != "iterative":
-        assert system.log_likelihood == pytest.approx(book.log_likelihood, abs=1e-8)
-        assert_allclose(system.fixed_variances(), book.fixed_covariance.diagonal(), atol=tolerance)
-        for group, errors in enumerate(book.errors):
-            assert_allclose(system.error_variances(group).ravel(), errors.diagonal(), atol=tolerance)
+    assert_fits_as_the_textbook(model(name), solver)
 
 
 @pytest.mark.parametrize(("name", "solver"), DIRECT)
 def test_gradient_is_the_likelihoods_slope(name, solver):
-    design = model(name).design
-    variances, parameters = usual_variances(design), Parameters(design)
-    direction = 1e-6 * np.random.default_rng(0).normal(size=len(parameters.entries))
-    up, down = (Textbook(design, parameters.moved(variances, sign * direction)).log_likelihood for sign in (1, -1))
-    gradient = slope_at(fit_design(design, variances, solver).system, parameters).gradient
-    assert gradient @ direction == pytest.approx((up - down) / 2, rel=1e-5)
+    assert_gradient_is_the_textbooks(model(name), solver)
 
 
 @pytest.mark.parametrize("name", WITH_INVERSE)
@@ -83,9 +72,10 @@ def test_reml_ends_at_one_maximum_on_both_solvers(name):
     assert_allclose(dense.variances["estimate"], sparse.variances["estimate"], atol=1e-4 * size)
     best, random = dense.predictor, np.random.default_rng(0)
     for _ in range(5):
-        bends = [np.eye(len(matrix)) + 0.01 * random.normal(size=matrix.shape) for matrix in best.variances]
-        nearby = [bend @ matrix @ bend.T for bend, matrix in zip(bends, best.variances, strict=True)]
-        assert Textbook(best.design, nearby).log_likelihood < best.system.log_likelihood + 1e-6
+        stated = best.design.stated(best.variances)
+        bends = {term: np.eye(len(matrix)) + 0.01 * random.normal(size=matrix.shape) for term, matrix in stated.items()}
+        nearby = {term: bend @ stated[term] @ bend.T for term, bend in bends.items()}
+        assert Textbook(model(name), nearby).log_likelihood < best.system.log_likelihood + 1e-6
 
 
 def test_gblup_equals_snp_blup():
@@ -108,7 +98,7 @@ def test_single_step_without_genotypes_is_pedigree_blup():
 def test_a_weight_of_two_is_the_record_entered_twice(solver):
     records, given = model("animal").records, {"genetic": 1.0, "residual": 2.0}
     weighted = gv.Model("y ~ sex", records, relationship=A, weights=[2] * 10 + [1] * (len(records) - 10))
-    twice = gv.Model("y ~ sex", pd.concat([records, records[:10]]), relationship=A)
+    twice = gv.Model("y ~ sex", pd.concat([records, records[:10]]), relationship=A, duplicates="keep")
     first, second = (m.fit(variances=given, solver=solver).breeding_values for m in (weighted, twice))
     assert_allclose(first[["prediction", "se"]], second[["prediction", "se"]], atol=1e-7)
 
@@ -118,8 +108,8 @@ def test_iterating_is_not_misled_by_a_large_mean(name):
     design = model(name).design
     shifted, variances = design.with_observations(design.y + 1e6, design.weights), usual_variances(design)
     direct, iterated = (
-        fit_design(design, variances).values(0, 0),
-        fit_design(shifted, variances, "iterative").values(0, 0),
+        fit_design(design, variances).system.solution.random(next(iter(design.terms))),
+        fit_design(shifted, variances, "iterative").system.solution.random(next(iter(design.terms))),
     )
     assert_allclose(iterated, direct, atol=1e-5)
 
@@ -145,3 +135,33 @@ def test_a_g_beyond_memory_is_iterated_on_or_refused_before_allocating(monkeypat
 def test_the_iterative_solver_says_how_to_get_variances():
     with pytest.raises(gv.InputError, match="give the variances"):
         model("animal").fit(solver="iterative")
+
+
+@pytest.mark.parametrize("solver", ["dense", "sparse", "iterative"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ x",
+        "y ~ 0 + x + sex",
+        "y ~ factor(herd) / x",
+        "y ~ sex * x * herd",
+        "y ~ x + I(x^2) + I(x^3)",
+        "y ~ x + genetic(1 + x) + (1 + x|id)",
+    ],
+)
+def test_a_covariates_origin_and_unit_change_nothing(formula, solver):
+    records, random = model("random regression").records, np.random.default_rng(len(formula))
+
+    def fitted(x, variances=None):
+        stated = gv.Model(formula, records.assign(x=x), relationship=A)
+        fit = stated.fit() if solver == "iterative" else stated.fit(solver=solver)
+        values = (stated.fit(variances=fit, solver=solver) if solver == "iterative" else fit).breeding_values
+        # With a random slope, the value at each individual's first x.
+        curve = values.pivot(index="id", columns="effect", values="prediction")
+        return fit.variances["estimate"].iloc[-1], curve["genetic"] + curve.get("genetic:x", 0) * x.iloc[0]
+
+    residual, values = fitted(2 * records["x"])
+    for origin in (2020, -(10 ** random.uniform(1, 3 if "^" in formula else 4.5))):
+        found = fitted((2 * records["x"] + origin) * 10 ** random.uniform(-8, 8))
+        assert found[0] == pytest.approx(residual, rel=1e-4)
+        assert_allclose(found[1], values, atol=1e-4)

@@ -38,7 +38,7 @@ def test_the_liability_heritability_is_recovered_from_one_record_each(limits):
     assert found["estimate"].mean() == pytest.approx(0.4, abs=0.05)
     assert 0.6 < found["se"].mean() / found["estimate"].std() < 1.6
     assert_allclose(
-        np.mean([fit.predictor.thresholds for fit in fits], axis=0), np.subtract(limits, limits[0]), atol=0.08
+        np.mean([fit.predictor.liability.thresholds for fit in fits], axis=0), np.subtract(limits, limits[0]), atol=0.08
     )
 
 

@@ -20,7 +20,9 @@ grouped.loc[founders, "sire"] = grouped.loc[founders, "dam"] = np.resize(["north
 young = herd.genotypes.subset(np.arange(len(records)) >= 80)
 
 # What later versions refuse, or read otherwise: rows entered twice, a stray value, and father 0 as a family.
-untidy = records.assign(father=herd.pedigree["sire"].astype(object).fillna(0), dose=pd.Categorical(np.resize([5, 10, 40], 150)))
+untidy = records.assign(
+    father=herd.pedigree["sire"].astype(object).fillna(0), dose=pd.Categorical(np.resize([5, 10, 40], 150))
+)
 untidy.loc[3, "y1"] *= 100
 untidy = pd.concat([untidy, untidy[5:25]], ignore_index=True)
 

@@ -48,7 +48,7 @@ unlisted = st.recursive(
 
 
 def as_rule(text):
-    return MODEL.rows(f"({text}).notna()", "`remove`")
+    return MODEL.frame.rows(f"({text}).notna()", "`remove`")
 
 
 def as_formula(text):

@@ -61,11 +61,11 @@ def test_a_rule_that_meets_a_missing_value_is_an_error_with_the_count(rule):
 )
 def test_a_rule_that_pandas_would_misread_is_refused(rule, message):
     with pytest.raises(gv.InputError, match=message):
-        model(records=RECORDS.assign(day=RECORDS["born"].dt.strftime("%d/%m/%Y"))).rows(rule, "rule")
+        model(records=RECORDS.assign(day=RECORDS["born"].dt.strftime("%d/%m/%Y"))).frame.rows(rule, "rule")
 
 
 def test_one_column_can_be_text_and_number_in_one_rule():
-    assert model(records=RECORDS.astype({"id": str})).rows("id == '1' | id > 158", "rule").sum() == 3
+    assert model(records=RECORDS.astype({"id": str})).frame.rows("id == '1' | id > 158", "rule").sum() == 3
 
 
 @pytest.mark.parametrize("born", [RECORDS["born"].dt.date, RECORDS["born"].dt.strftime("%Y-%m-%d")])
@@ -93,7 +93,7 @@ HERD = pd.DataFrame(
 
 
 def picked(rule, records=HERD):
-    return np.flatnonzero(gv.Model("y ~ (1|herd)", records).rows(rule, "rule")).tolist()
+    return np.flatnonzero(gv.Model("y ~ (1|herd)", records).frame.rows(rule, "rule")).tolist()
 
 
 @pytest.mark.parametrize(

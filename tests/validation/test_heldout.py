@@ -8,6 +8,7 @@ from scipy import stats
 
 import genoval as gv
 from genoval.cli import program
+from genoval.models.design import Variances
 
 
 @pytest.fixture(scope="module")
@@ -167,7 +168,7 @@ def test_bad_splits_are_refused(model, call, options, message):
 def test_intervals_cover_among_families(model, records):
     """For the median of each metric over replicates, with variances estimated anew in each."""
     replicates, random = 80, np.random.default_rng(5)
-    drawn = model.design.draw([np.array([[0.5]]), np.array([[0.5]])], replicates, random)[0]
+    drawn = model.design.draw(Variances(genetic=np.array([[0.5]]), residual=np.array([[0.5]])), replicates, random)[0]
     frames = []
     for seed, y in enumerate(drawn.T):
         own = gv.Model(

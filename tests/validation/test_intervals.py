@@ -7,9 +7,9 @@ from designs import additive, families
 from scipy import stats
 
 import genoval as gv
-from genoval.validation.intervals import Spread, calibrated
-from genoval.validation.moments import Traces
-from genoval.validation.statistics import Sample
+from genoval.validation.lr.intervals import SamplingMoments, calibrated
+from genoval.validation.lr.moments import Traces
+from genoval.validation.lr.statistics import Sample
 
 
 def test_the_heritability_interval_is_near_the_exact_one_of_a_balanced_design():
@@ -28,7 +28,7 @@ def test_a_noisy_slope_widens_the_reliability_only_among_narrow_predictions():
 
     def upper(scale, slope_variance):
         sample = Sample(scale * p, scale * p, focal_variance=4.0)
-        return calibrated(sample, Spread(1.0, slope_variance, traces, None), 0.95)["reliability"].upper
+        return calibrated(sample, SamplingMoments(1.0, slope_variance, traces, None), 0.95)["reliability"].upper
 
     assert upper(1.0, 0.2) == upper(1.0, 0.03)
     assert upper(0.5, 0.2) > 1.3 * upper(0.5, 0.03)

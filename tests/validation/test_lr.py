@@ -11,11 +11,14 @@ from numpy.testing import assert_allclose
 from support import ROOT
 
 import genoval as gv
-from genoval.models.solvers import fit_design, fit_without
-from genoval.validation import moments
-from genoval.validation.focal import Focal, Runs, losing_all_records
-from genoval.validation.intervals import calibrated, exact, expected_values
-from genoval.validation.statistics import STATISTICS, estimates
+from genoval.models.fit import fit_design
+from genoval.models.predictand import Predictand
+from genoval.terms.combination import combinations
+from genoval.validation.lr import moments
+from genoval.validation.lr.focal import Focal, Runs
+from genoval.validation.lr.intervals import calibrated, exact, expected_values
+from genoval.validation.lr.question import losing_all_records
+from genoval.validation.lr.statistics import STATISTICS, estimates
 
 ANIMALS = families(size=150, sires=8)
 A = additive(ANIMALS)
@@ -29,22 +32,19 @@ def validate(model=MODEL, **options):
     return gv.validate(model, **({"remove": "generation == 3", "variances": GIVEN} | options))
 
 
-def focal_of(model, effect=0):
+def focal_of(model, effect=None):
     design = model.design
-    removed = model.table["generation"].to_numpy()[design.record] == 3
-    whole = fit_design(design, usual_variances(design))
-    return Focal(
-        Runs(whole, fit_without(whole, removed), removed), 0, effect, losing_all_records(design, 0, [effect], removed)
-    )
+    removed = model.records["generation"].to_numpy()[design.record] == 3
+    values = Predictand.of(design, combinations(model.specification, effect)[0])
+    runs = Runs.without(fit_design(design, usual_variances(design)), removed)
+    return Focal(runs, values.within(losing_all_records(values.carriers(), removed)))
 
 
 def draws_of(focal, count, seed=0):
     """The sample for many draws from the model, and the true values of the focal individuals."""
-    runs = focal.runs
-    y, effects = focal.design.draw(runs.whole.variances, count, np.random.default_rng(seed))
-    return focal.sample((runs.whole.system.solve(y), runs.partial.system.solve(y[~runs.removed]))), focal.target.random[
-        0
-    ] @ effects[0]
+    whole = focal.runs.whole
+    y, effects = whole.design.draw(whole.variances, count, np.random.default_rng(seed))
+    return focal.sample(focal.runs.solve(y)), focal.values.target.random["genetic"] @ effects["genetic"]
 
 
 def assert_matches(statistics, path):
@@ -74,7 +74,7 @@ def test_calibrated_intervals_cover_among_relatives_and_fishers_do_not():
     drawn, covered = draws_of(focal, 2000)[0], {calibrated: [], exact: []}
     for draw in range(2000):
         sample = drawn.column(draw)
-        spread = focal.spread(sample.partial)
+        spread = focal.sampling_moments(sample.partial)
         truth = expected_values(sample, spread)
         for method, hits in covered.items():
             intervals = method(sample, spread, 0.95)
@@ -94,14 +94,14 @@ def test_with_repeated_records_predictivity_is_the_true_accuracy():
 
 def test_a_maternal_effect_is_validated_on_dams_through_their_offspring():
     model = drawn_model("y ~ sex + maternal(dam) + (1|dam)", ANIMALS, relationship=A)
-    focal = focal_of(model, effect=1)
-    assert set(A.ids[focal.levels]) == set(ANIMALS["dam"][ANIMALS["generation"] == 3].astype(str))
+    focal = focal_of(model, effect="maternal")
+    assert set(focal.values.ids) == set(ANIMALS["dam"][ANIMALS["generation"] == 3].astype(str))
     drawn, sample = draws_of(focal, 1500)[0], focal.sample()
-    expected = expected_values(sample, focal.spread(sample.partial))
+    expected = expected_values(sample, focal.sampling_moments(sample.partial))
     for name, values in estimates(drawn).items():
         assert values.mean() == pytest.approx(expected[name], abs=0.03), name
     statistics = gv.validate(model, remove="generation == 3", effect=["genetic", "maternal"]).statistics
-    assert statistics.groupby("effect")["n_focal"].max().to_dict() == {"genetic": 150, "maternal": len(focal.levels)}
+    assert statistics.groupby("effect")["n_focal"].max().to_dict() == {"genetic": 150, "maternal": len(focal.values)}
 
 
 def test_undefined_statistics_say_why():
@@ -136,13 +136,10 @@ def test_the_bias_against_a_base_matches_the_textbook(has_groups):
     model = grouped_model(["g1", "g2", "g3"]) if has_groups else MODEL
     design, kept = model.design, (ANIMALS["generation"] < 3).to_numpy()
     contrast = ((ANIMALS["generation"] == 3) / 150 - (ANIMALS["generation"] == 1) / 150).to_numpy()
-    whole, partial = (Textbook(d, usual_variances(d)) for d in (design, design.subset(kept)))
+    whole, partial = (Textbook(model, usual_variances(design), rows) for rows in (slice(None), kept))
 
     def weights(book):
-        fractions = (
-            design.groups[0].relationship.group_fractions()[1].toarray()[:, :2] if has_groups else np.zeros((600, 0))
-        )
-        return contrast @ (book.maps[0] + fractions @ book.fixed_map[2:])
+        return contrast @ (book.maps["genetic"] + (book.fractions @ book.fixed_map[2:] if has_groups else 0))
 
     difference = np.r_[weights(partial), np.zeros(150)] - weights(whole)
     bias = validate(model, base="generation == 1").statistics.iloc[0]

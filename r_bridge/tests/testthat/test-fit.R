@@ -9,7 +9,7 @@ test_that("formulas and factors mean what they do in R", {
 })
 
 test_that("weights are a column, and 2 is a record entered twice", {
-  twice <- predictions(records[c(1, 1:80), ])
+  twice <- predictions(records[c(1, 1:80), ], duplicates = "keep")
   weighted <- transform(records, w = c(2, rep(1, 79)))
   expect_equal(predictions(weighted, weights = w), twice)
   expect_equal(predictions(weighted, weights = "w"), twice)

@@ -43,7 +43,7 @@ test_that("names are matched, and unnamed input goes by position", {
 
 test_that("a somewhat indefinite matrix is used as it is, and a worse one refused", {
   indefinite <- K$G - diag(0.05, 80)
-  expect_warning(result <- gv_greml(y = y, X = X, GRM = list(indefinite)), "negative eigenvalues")
+  result <- gv_greml(y = y, X = X, GRM = list(indefinite))
   usual <- gv_greml(y = y, X = X, GRM = K["G"])$theta
   expect_equal(unname(result$theta), unname(usual + c(0, 0.05 * usual[1])), tolerance = 1e-4)
   refuses(gv_greml(y = y, GRM = list(-K$G)), "not positive semi-definite")

@@ -11,6 +11,7 @@ from genoval.api.model import Model
 from genoval.common.errors import InputError, check_choice, some
 from genoval.common.ids import near_match
 from genoval.relationships.base import Relationship
+from genoval.relationships.pedigree import PedigreeRelationship
 
 MODELS = ("pedigree", "genomic", "single-step")
 
@@ -37,7 +38,7 @@ def standard_models(
     def model(genetic: Relationship) -> Model:
         if "genetic" in kernels:
             raise InputError("The name 'genetic' is taken by the pedigree or the genotypes. Give your matrix another.")
-        columns = getattr(pedigree, "table", None) if genetic is not pedigree and genetic.kind == "genomic" else None
+        columns = pedigree if isinstance(pedigree, PedigreeRelationship) and genetic.kind == "genomic" else None
         return Model(formula, records, relationship={"genetic": genetic} | kernels, pedigree=columns, **options)
 
     @cache
@@ -52,12 +53,12 @@ def standard_models(
     if not models:
         models = ["pedigree"] if pedigree else []
         if genomic:
-            ungenotyped = simplest().recorded_ids.difference(genomic.ids)
-            if advice := near_match(ungenotyped, genomic.ids.difference(simplest().recorded_ids)):
+            ungenotyped = simplest().frame.ids.unique().difference(genomic.ids)
+            if advice := near_match(ungenotyped, genomic.ids.difference(simplest().frame.ids.unique())):
                 raise InputError(f"{len(ungenotyped)} recorded individuals are not in the genotypes. {advice}")
             models = [*models, "single-step" if len(ungenotyped) else "genomic"]
     if genomic and g_reference == "phenotyped":
-        genomic = genomic.trained_on(genomic.ids[genomic.ids.isin(simplest().recorded_ids)])
+        genomic = genomic.trained_on(genomic.ids[genomic.ids.isin(simplest().frame.ids.unique())])
 
     if single_step and "single-step" not in models:
         warnings.warn(
@@ -76,6 +77,8 @@ def standard_models(
             from genoval.relationships.single_step import single_step_relationship
 
             parts: list[Any] = [_needed(pedigree, name, "--pedigree"), _needed(genomic, name, "--genotypes")]
+            if options.get("unmatched") == "founders" and len(absent := parts[1].ids.difference(parts[0].ids)):
+                parts[0] = parts[0].with_founders(absent)
             chosen[name] = model(single_step_relationship(*parts, **(single_step or {})))
     return chosen
 

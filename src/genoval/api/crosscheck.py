@@ -1,7 +1,6 @@
 """The same model in another program."""
 
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,25 +9,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genoval.api.fit import Fit, by_name, fit_model, model_of
-from genoval.api.model import Model
-from genoval.api.results import Result, labelled, provenance, stacked
-from genoval.bridge.peers import PEERS, Peer, reference_rows
+from genoval.api.fit import by_name
+from genoval.api.model import Fit, Model, Models, fit_model, model_of
+from genoval.api.options import FilePath, GivenVariances, Solver
+from genoval.api.results import Result, provenance
+from genoval.bridge.matrices import matrix_rows, timed
+from genoval.bridge.peers import PEERS, Peer
 from genoval.bridge.problem import OutOfReach, PeerFit, Problem
 from genoval.bridge.qgg_fit import check_qgg_fit, saved_answer
 from genoval.bridge.session import RError, require_package
-from genoval.bridge.verdicts import Row, Tables, compare, judged, not_checked
+from genoval.bridge.verdicts import Row, Tables, compare, not_checked
 from genoval.common.arrays import Floats
 from genoval.common.errors import InputError, SizeError
 from genoval.common.progress import progress
+from genoval.common.tables import labelled, stacked
 from genoval.io.rds import read_rds
 
+Against = FilePath | Mapping[str, Any]
 SAVED = "saved qgg fit"
 WHOLE_FIT = "the fit"
 LEVEL = 0.95  # No interval is compared.
 
 
-def crosscheck(models: Any, *, against: Any = "qgg", variances: Any = None, solver: str = "auto") -> Result:
+def crosscheck(
+    models: Models,
+    *,
+    against: Against | Sequence[Against] = "qgg",
+    variances: GivenVariances | None = None,
+    solver: Solver = "auto",
+) -> Result:
     """Run a model in an R package, and compare G, variances, effects and likelihood.
 
     models: a model or a fit, or a dict of them.
@@ -50,7 +59,7 @@ def crosscheck(models: Any, *, against: Any = "qgg", variances: Any = None, solv
             try:
                 if isinstance(peer, Peer):
                     versions[label] = require_package(peer.name)
-                    rows = _matrix_rows(subject, peer, times) + _fit_rows(subject, peer, times)
+                    rows = matrix_rows(subject.model.relationship, peer, times) + _fit_rows(subject, peer, times)
                 else:
                     rows = _saved_rows(subject, peer)
             except (OutOfReach, RError) as reason:
@@ -94,7 +103,7 @@ class _Subject:
 
     @cached_property
     def problem(self) -> Problem:
-        return Problem(self.model.design, self.model.ids[self.model.design.record])
+        return Problem(self.model.design, self.model.frame.ids)
 
     @cached_property
     def timed_fit(self) -> tuple[Fit, float]:
@@ -102,7 +111,7 @@ class _Subject:
         variances = self.variances
         if self.given and self.given.convergence["variances"].iloc[0] != "REML":
             variances = self.given.variances
-        return _timed(lambda: fit_model(self.name, self.model, variances, self.solver, LEVEL))
+        return timed(lambda: fit_model(self.name, self.model, variances, self.solver, LEVEL))
 
     def rows(self, answer: PeerFit) -> list[Row]:
         return compare(self.problem, (self.given or self.timed_fit[0]).tables, answer, self._solve_at)
@@ -110,34 +119,6 @@ class _Subject:
     def _solve_at(self, variances: Floats) -> Tables:
         named = dict(zip([*self.problem.components, "residual"], variances, strict=True))
         return fit_model(self.name, self.model, named, self.solver, LEVEL).tables
-
-
-def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
-
-
-def _matrix_rows(subject: _Subject, peer: Peer, times: list[tuple[str, float, float]]) -> list[Row]:
-    rows, kernels = [], subject.model.relationship
-    for name, relationship in kernels.items():
-        quantity = "relationship matrix" + (f" ({name})" if len(kernels) > 1 else "")
-        try:
-            theirs, peer_seconds, description = peer.relate(relationship)
-        except (OutOfReach, RError, SizeError) as reason:
-            rows.append(not_checked(quantity, reason))
-            continue
-        sample, seconds = _formed_again(relationship)
-        change = (relationship.block(sample, sample) - theirs) / theirs.diagonal().mean()
-        note = f"Relative to the mean diagonal, in the reference sample. The peer's {description}."
-        rows.append(judged(quantity, change, note, peer.matrix_tolerance))
-        times.append((quantity, seconds, peer_seconds))
-    return rows
-
-
-def _formed_again(relationship: Any) -> tuple[Any, float]:
-    """The reference sample, and the seconds that its G takes when it is not already in memory."""
-    sample = reference_rows(relationship)
-    return sample, _timed(lambda: type(relationship)(**relationship.stored_fields()).block(sample, sample))[1]
 
 
 def _fit_rows(subject: _Subject, peer: Peer, times: list[tuple[str, float, float]]) -> list[Row]:

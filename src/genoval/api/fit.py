@@ -1,129 +1,50 @@
-"""Fitting models, and the fit that results."""
+"""Fitting several models, and what a fit does for new individuals."""
 
+import re
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import replace
-from functools import cached_property
 from itertools import combinations
+from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from genoval.api.fit_tables import fit_notes, fit_tables
-from genoval.api.model import Model
-from genoval.api.results import Result, labelled, merged_notes, provenance, stacked
-from genoval.api.score import score, scoring_weights
-from genoval.bridge.qgg_fit import is_qgg_fit, qgg_estimates
+from genoval.api.formats import load
+from genoval.api.model import Fit, Model, Models, fit_model, model_of
+from genoval.api.options import FilePath, GivenVariances, Solver
+from genoval.api.results import Result, provenance
 from genoval.common.errors import InputError, some
+from genoval.common.findings import merged_notes
+from genoval.common.tables import labelled, stacked
 from genoval.common.tasks import run_tasks
-from genoval.models.components import variances_from_table
-from genoval.models.design import Variances
-from genoval.models.predictor import Predictor
-from genoval.models.solvers import fit_design
+from genoval.io.output import create_text, staged_file
+from genoval.models.scoring import genomic_terms
+from genoval.relationships.genotypes import Genotypes
+from genoval.relationships.marker_matching import UNKNOWN_ALLELES
+from genoval.terms import combination
 from genoval.validation.comparison import agreement
-from genoval.validation.lr import check_level
 
 
-class Fit(Result):
-    """A fitted model. Its tables include variances, heritability, fixed_effects and breeding_values."""
-
-    model: Model
-    state: dict[str, Any]
-
-    def __init__(
-        self,
-        model: Model,
-        state: dict[str, Any],
-        tables: dict[str, pd.DataFrame],
-        notes: list[str],
-        provenance: dict[str, Any],
-    ) -> None:
-        super().__init__("fit", tables, notes, provenance)
-        self.__dict__.update(model=model, state=state)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError("A fit cannot be changed. Fit the model again.")
-
-    @property
-    def name(self) -> str:
-        return str(self.variances["model"].iloc[0])
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        """The factorised equations. They are not stored, so a loaded fit rebuilds them from its variances."""
-        design, state = self.model.design, self.state
-        return replace(fit_design(design, state["variances"], state["solver"]), estimation=state["estimation"])
-
-    def score(self, genotypes: Any) -> Result:
-        """Predict new individuals from their genotypes alone, as `genoval.score` does."""
-        return score(self, genotypes)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "predictor"}
-
-
-def fit_model(name: str, model: Model, variances: Any, solver: str, level: float) -> Fit:
-    check_level(level)
-    predictor = fit_design(model.design, given_variances(name, model, variances), solver)
-    tables = fit_tables(model.specification, predictor, level)
-    state = {
-        "variances": predictor.variances,
-        "solver": predictor.system.name,
-        "estimation": predictor.estimation,
-        "scoring": scoring_weights(predictor),
-    }
-    notes = fit_notes(model.specification, predictor, tables["variances"])
-    options = provenance(formula={name: model.formula}, weights=model.weights, level=level, scale=model.scale)
-    fitted = Fit(model, state, labelled(tables, model=name), notes, options)
-    fitted.__dict__["predictor"] = predictor
-    return fitted
-
-
-def given_variances(name: str, model: Model, variances: Any) -> Variances | None:
-    """From a result or table that may cover several models, a dict of components, or a qgg fit."""
-    if variances is None:
-        return None
-    if isinstance(variances, Result):
-        variances = variances.variances
-    if is_qgg_fit(variances):
-        variances = qgg_estimates(variances, [e.name for group in model.design.groups for e in group.effects])
-    if isinstance(variances, Mapping | pd.Series):
-        variances = pd.DataFrame(list(variances.items()), columns=["component", "estimate"])
-    if not isinstance(variances, pd.DataFrame):
-        raise InputError(
-            "Give the variances by name, as {'genetic': 2, 'residual': 5}, or as a table like variances.csv."
-        )
-    variances = variances.rename(columns=lambda name: str(name).lower())
-    if "model" in variances and variances["model"].nunique() > 1:
-        if name not in (models := variances["model"].astype(str)).tolist():
-            raise InputError(f"The given variances are for {some(models.unique())}, not {name!r}. Add its rows.")
-        variances = variances[models == name]
-    return variances_from_table(model.design, variances)
-
-
-def by_name(models: Any) -> dict[str, Model | Fit]:
+def by_name(models: Models) -> dict[str, Model | Fit]:
     """One model or fit, a list of them, or a dict that names them."""
-    items = (
-        list(models.values())
-        if isinstance(models, Mapping)
-        else list(models)
-        if isinstance(models, list | tuple)
-        else [models]
+    items: list[Any] = list(
+        models.values() if isinstance(models, Mapping) else models if isinstance(models, list | tuple) else [models]
     )
     if not items or not all(isinstance(item, Model | Fit) for item in items):
-        raise InputError("Give a Model, a fit, or a dict of them by name.")
+        raise InputError("Give a model, a fit, or several of them by name.")
     names = [str(name) for name in models] if isinstance(models, Mapping) else [item.name for item in items]
     if len(set(names)) < len(names):
-        raise InputError(f"The models need distinct names, and have {some(names)}. Give them as a dict.")
+        raise InputError(f"The models need distinct names, and have {some(names)}. Give each its own.")
     return dict(zip(names, items, strict=True))
 
 
-def model_of(item: Model | Fit) -> Model:
-    return item.model if isinstance(item, Fit) else item
-
-
 def fit_all(
-    named: dict[str, Model | Fit], variances: Any, solver: str, level: float, executor: Executor | None
+    named: dict[str, Model | Fit],
+    variances: GivenVariances | None,
+    solver: str,
+    level: float,
+    executor: Executor | None,
 ) -> dict[str, Fit]:
     """A fit is kept as it is, unless other variances are given."""
     pending = [name for name, item in named.items() if isinstance(item, Model) or variances is not None]
@@ -138,7 +59,12 @@ def fit_all(
 
 
 def fit(
-    models: Any, *, variances: Any = None, solver: str = "auto", level: float = 0.95, executor: Executor | None = None
+    models: Models,
+    *,
+    variances: GivenVariances | None = None,
+    solver: Solver = "auto",
+    level: float = 0.95,
+    executor: Executor | None = None,
 ) -> Result:
     """Fit one model, as `Model.fit` does, or a dict of models to show side by side."""
     fits = fit_all(by_name(models), variances, solver, level, executor)
@@ -153,14 +79,66 @@ def fit(
 
 
 def _agreement(*fits: Fit) -> pd.DataFrame:
-    """Of each model's first genetic effect, over the individuals that both predict."""
+    """Of each model's genetic values, over the individuals that both predict."""
     if not all("breeding_values" in fitted.tables for fitted in fits):
         return pd.DataFrame()
     first, second = (
-        values[values["effect"] == values["effect"].iloc[0]] for values in (f.breeding_values for f in fits)
+        own.breeding_values[own.breeding_values["effect"] == combination.combinations(own.model.specification)[0].name]
+        for own in fits
     )
     both = first.merge(second, on=["trait", "id"]).groupby("trait", sort=False)
     return pd.DataFrame(
         {"trait": trait} | agreement(rows["prediction_x"].to_numpy(), rows["prediction_y"].to_numpy())
         for trait, rows in both
     )
+
+
+def score(fit: Fit | FilePath, genotypes: Genotypes | pd.DataFrame) -> Result:
+    """Predict new individuals with a genomic fit, or the file that `fit.save` wrote, into `scores`.
+
+    Markers and alleles are matched by name, and scaled as in training. A missing call or marker takes the
+    training mean. Nothing is solved again, and G is not formed.
+    """
+    return _as_fit(fit).score(genotypes)
+
+
+def marker_effects(fit: Fit | FilePath, path: FilePath | None = None) -> pd.DataFrame:
+    """Each marker's effect per copy of its counted allele, with a column for each trait and effect.
+
+    A score is the sum over markers of (copies − centre) × effect.
+
+    path: also write the file that `plink2 --score FILE header-read cols=+scoresums` reads: marker,
+        allele, then the effects. PLINK's sums differ from `score` by a constant, unless calls are missing.
+    """
+    fitted = _as_fit(fit)
+    design = fitted.model.design
+    name, relationship = next(iter(genomic_terms(design).items()))
+    effects = design.terms[name].effects
+    table = relationship.marker_effects(fitted.state["scoring"][name])
+    markers, values = table.iloc[:, : -len(effects)], table.iloc[:, -len(effects) :]
+    if len(effects) > 1:
+        values = values.set_axis([f"{effect.name}_{effect.trait}" for effect in effects], axis=1)
+    if path is not None:
+        _write_for_plink(markers, values, path)
+    return pd.concat([markers, values], axis=1)
+
+
+def _write_for_plink(markers: pd.DataFrame, values: pd.DataFrame, path: FilePath) -> None:
+    names, alleles = (markers[name].astype(object).fillna("").astype(str) for name in ("marker", "counted_allele"))
+    unusable = alleles.isin(UNKNOWN_ALLELES) | (names + alleles).str.contains(r"\s") | names.duplicated(keep=False)
+    if unusable.any():
+        raise InputError(
+            "PLINK needs each marker's counted allele and a name of its own without blanks, which "
+            f"{some(names[unusable])} lack. Fit with genotypes from a PLINK or VCF file, or use `score`."
+        )
+    header = [re.sub(r"\s", "_", name) for name in values.columns]
+    with staged_file(path) as new, create_text(new) as file:
+        rows = np.column_stack([names, alleles, values.to_numpy().astype(str)])
+        np.savetxt(file, rows, fmt="%s", delimiter="\t", header="\t".join(["ID", "A1", *header]), comments="")
+
+
+def _as_fit(source: Fit | FilePath) -> Fit:
+    found = load(source) if isinstance(source, str | PathLike) else source
+    if not isinstance(found, Fit):
+        raise InputError("Give the fit of one model, or the file that `fit.save` or `genoval fit --save` wrote.")
+    return found

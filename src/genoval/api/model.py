@@ -1,36 +1,47 @@
-"""A model as users state it: formulas, records and relationships."""
+"""A model as users state it, and its fit."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from genoval.common.arrays import Mask
-from genoval.common.errors import InputError, some
-from genoval.common.ids import as_ids
-from genoval.common.plain import Storable
-from genoval.models.design import Design
-from genoval.models.specification import specify
+from genoval.api.options import Codes, Duplicates, FilePath, GivenVariances, Kernel, Solver, Unmatched
+from genoval.api.results import Result, provenance
+from genoval.bridge.qgg_fit import is_qgg_fit, qgg_estimates
+from genoval.common.errors import InputError, check_choice, some
+from genoval.common.findings import Note
+from genoval.common.ids import near_match
+from genoval.common.plain import Storable, from_plain, listed, to_plain
+from genoval.common.tables import Tables, labelled
+from genoval.io.pedigrees import pedigree_table
+from genoval.io.tables import read_table
+from genoval.models.components import variances_from_table
+from genoval.models.design import Design, Variances
+from genoval.models.fit import fit_design
+from genoval.models.frame import ModelFrame
+from genoval.models.predictor import Predictor
+from genoval.models.records import Records, check_aligned, record_ids
+from genoval.models.scoring import scored, scoring_weights
+from genoval.models.screening import record_notes, refuse_doubtful_values, refuse_duplicates
+from genoval.models.tables import fit_notes, fit_tables, prediction_tables
 from genoval.relationships.base import Relationship
 from genoval.relationships.genotypes import Genotypes
-from genoval.relationships.matrix import as_relationship
+from genoval.relationships.matrix import MatrixRelationship, as_relationship, labelled_values
 from genoval.relationships.pedigree import PedigreeRelationship
-from genoval.terms.expressions import as_numbers, column, find_column
-from genoval.terms.missing_codes import without_codes
-from genoval.terms.rules import apply_rule
+from genoval.terms.columns import as_numbers, find_column
+from genoval.terms.duplicates import repeated_rows
+from genoval.terms.formula import Holder, specify
+from genoval.terms.missing_codes import NO_CODES
+from genoval.terms.specification import Role, Specification
+from genoval.validation.comparison import check_level
 
-if TYPE_CHECKING:
-    from genoval.api.fit import Fit
-
-
-def listed(value: Any) -> list[Any]:
-    """None as no items, and a single value as one."""
-    if isinstance(value, Set):
-        return sorted(value, key=str)
-    return [] if value is None else [value] if np.ndim(value) == 0 else list(value)
+GIVEN_WEIGHTS = "(weights)"  # their column, if they are given as values
+NON_ADDITIVE = ("dominance", "heterozygosity", "gaussian")
 
 
 class Model(Storable):
@@ -39,61 +50,115 @@ class Model(Storable):
     formula: R's notation, or a list with one formula for each trait. Random terms are `(1|litter)`, `(1|id)` for
         the permanent environment, `genetic(1 + x)` for a random regression and `maternal(dam)`.
         `cbind(y1, y2)` gives several traits, and `threshold(y)` a binary or ordered one.
-    records: one row for each record; an individual may have several, or none.
+    records: a data frame or a file, with one row for each record. An individual may have several, or none.
     id: the column of ids, or None for the index.
     relationship: gives the genetic effect. A dict of several gives one effect for each, under those names.
     weights: a column's name, or a value for each record. A weight divides the residual variance.
     pedigree: more columns about the individuals, for formulas and rules. A pedigree relationship brings its own.
-    missing: codes that stand for a missing trait. Undeclared codes such as -999 are refused, unless it is "none".
+    missing: codes that stand for a missing trait. Values far from all others are refused, unless it is "none".
+    unmatched: for recorded ids that the relationship lacks: "drop" their records, or add them as "founders".
+    duplicates: "drop" or "keep" rows that are equal in every column. By default they are refused, unless the trait
+        has so few values that ties are expected.
     """
 
     def __init__(
         self,
-        formula: str | list[str],
-        records: pd.DataFrame,
+        formula: str | Sequence[str],
+        records: pd.DataFrame | FilePath,
         *,
         id: str | None = "id",
-        relationship: Any = None,
-        weights: Any = None,
-        pedigree: pd.DataFrame | None = None,
-        missing: Any = None,
+        relationship: Kernel | Mapping[str, Kernel] | None = None,
+        weights: str | ArrayLike | None = None,
+        pedigree: pd.DataFrame | FilePath | PedigreeRelationship | None = None,
+        missing: Codes | None = None,
+        unmatched: Unmatched | None = None,
+        duplicates: Duplicates | None = None,
     ) -> None:
+        for name, choice, kind in (("unmatched", unmatched, Unmatched), ("duplicates", duplicates, Duplicates)):
+            check_choice(f"choice for `{name}`:", choice or "drop", get_args(kind))
+        records = read_table(records, text=id or ()) if isinstance(records, str | PathLike) else records
         if not isinstance(records, pd.DataFrame) or not records.columns.is_unique:
-            raise InputError(
-                "The records must be a data frame with distinct column names. Read a file with read_table."
-            )
-        kernels = (
-            relationship
-            if isinstance(relationship, Mapping)
-            else {}
-            if relationship is None
-            else {"genetic": relationship}
-        )
-        self.relationship: dict[str, Relationship] = {
-            str(name): _checked_relationship(k) for name, k in kernels.items()
-        }
+            raise InputError("The records must be a file, or a data frame with distinct column names.")
+        kernels = relationship if isinstance(relationship, Mapping) else {"genetic": relationship}
+        self.relationship = {str(name): _relationship(own) for name, own in kernels.items() if own is not None}
         self.formula, self.records, self.id = [str(text) for text in listed(formula)], records.copy(), id
         self.weights = weights if weights is None or isinstance(weights, str) else _by_record(weights, records)
-        pedigree = pedigree.table if isinstance(pedigree, PedigreeRelationship) else pedigree
-        if not isinstance(pedigree, pd.DataFrame | None):
-            raise InputError("`pedigree` must be a data frame. Read a file with read_pedigree.")
-        self.pedigree, self.missing = pedigree, [str(code) for code in listed(missing)]
-        self.ids = as_ids(records.index if id is None else column(records, id, "`id` (--id)"))
-        self.specification = specify(
-            self.formula, self.table, self.ids, self.id_column, self.relationship, self._checked_weights(), self.missing
+        self.missing, self.unmatched, self.duplicates = [str(code) for code in listed(missing)], unmatched, duplicates
+        recorded = self.ids.dropna().unique()
+        if isinstance(pedigree, PedigreeRelationship):
+            pedigree = pedigree.table
+        elif pedigree is not None:
+            pedigree = pedigree_table(pedigree, recorded=recorded)
+        self.pedigree = pedigree
+        self.relationship = {name: self._adapted(own, recorded) for name, own in self.relationship.items()}
+        self.specification = self.specified(self.formula, self.table.holds)
+        refuse_doubtful_values(self.frame, all_are_real=NO_CODES in self.missing)
+        if duplicates is None:
+            refuse_duplicates(self.frame, self.records)
+
+    def _adapted(self, relationship: Relationship, recorded: pd.Index) -> Relationship:
+        if self.unmatched == "founders" and len(absent := recorded[~recorded.isin(relationship.ids)]):
+            is_misspelt = near_match(absent, relationship.ids.difference(recorded))
+            relationship = relationship if is_misspelt else relationship.with_founders(absent)
+        return relationship.for_records(recorded)
+
+    def specified(self, formula: list[str], holds: Callable[[str], Holder]) -> Specification:
+        roles: dict[str, Role] = {
+            name: "non-additive" if getattr(own, "method", None) in NON_ADDITIVE else "additive"
+            for name, own in self.relationship.items()
+        }
+        weights = self.weights if isinstance(self.weights, str | None) else GIVEN_WEIGHTS
+        return specify(formula, self.id or "id", roles, holds, weights)
+
+    def stored_fields(self) -> dict[str, Any]:
+        return super().stored_fields() | {"specification": to_plain(self.specification)}
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> "Model":
+        """What was accepted once is not tested again."""
+        model = cls.__new__(cls)
+        model.__dict__.update(fields, specification=from_plain(fields.get("specification")))
+        model.relationship = {  # R holds a user's matrix as its numbers
+            name: MatrixRelationship(*labelled_values(own)) if isinstance(own, pd.DataFrame) else own
+            for name, own in dict(fields["relationship"]).items()
+        }
+        return model
+
+    @cached_property
+    def ids(self) -> pd.Index:
+        return record_ids(self.records, self.id, [own.ids for own in self.relationship.values()])
+
+    @cached_property
+    def table(self) -> Records:
+        sources = [getattr(own, "pedigree", own) for own in self.relationship.values()]
+        pedigrees = [own for own in sources if isinstance(own, PedigreeRelationship)]
+        pedigree = next(iter(pedigrees), None) if self.pedigree is None else PedigreeRelationship(self.pedigree)
+        records = (
+            self.records
+            if isinstance(self.weights, str | None)
+            else self.records.assign(**{GIVEN_WEIGHTS: self.weights})
         )
+        return Records(records, self.ids, self.id or "id", None if pedigree is None else pedigree.table.set_index("id"))
+
+    @cached_property
+    def frame(self) -> ModelFrame:
+        needs = {"entered twice": ~repeated_rows(self.records, self.ids)} if self.duplicates == "drop" else {}
+        options: dict[str, Any] = {"missing": self.missing, "drops_unmatched": self.unmatched == "drop", "needs": needs}
+        frame = ModelFrame(self.specification, self.table, self.relationship, **options)
+        frame.counts |= self.records.attrs.get("reading", {})
+        return frame
 
     @property
     def design(self) -> Design:
-        return self.specification.design
+        return self.frame.design
+
+    @property
+    def notes(self) -> list[Note]:
+        return record_notes(self.frame, None if self.duplicates == "drop" else self.records)
 
     @property
     def scale(self) -> str | None:
         return "liability" if self.design.is_threshold else None
-
-    @property
-    def id_column(self) -> str:
-        return self.id or "id"
 
     @property
     def name(self) -> str:
@@ -101,63 +166,19 @@ class Model(Storable):
         kinds = [kernel.kind for kernel in self.relationship.values()]
         return kinds[0] if list(self.relationship) == ["genetic"] else "+".join(self.relationship) or "model"
 
-    @cached_property
-    def individuals(self) -> pd.DataFrame:
-        """The pedigree's columns, indexed by id. It is empty without a pedigree."""
-        if self.pedigree is not None:
-            return PedigreeRelationship(self.pedigree).table.set_index("id")
-        for kernel in self.relationship.values():
-            if isinstance(found := getattr(kernel, "pedigree", kernel), PedigreeRelationship):
-                return found.table.set_index("id")
-        return pd.DataFrame(index=pd.Index([], dtype=object))
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """The records, with any columns that only the pedigree has."""
-        table = self.records.reset_index(drop=True)
-        if find_column(self.id_column, table.columns) is None:
-            table = table.assign(id=self.ids)
-        extra = [name for name in self.individuals.columns if find_column(str(name), table.columns) is None]
-        return table.join(self.individuals[extra].reindex(self.ids).reset_index(drop=True)) if extra else table
-
-    @cached_property
-    def recorded_ids(self) -> pd.Index:
-        """The individuals with a record that the model uses."""
-        return self.ids[self.design.record].unique()
-
-    def rows(self, rule: Any, option: str, needed: Mask | None = None) -> Mask:
-        """The records that a rule or a mask picks."""
-        _check_aligned(rule, self.records, option)
-        return apply_rule(rule, self.table, option, needed)
-
-    def _checked_weights(self) -> pd.Series | None:
-        if self.weights is None:
-            return None
-        given = (
-            column(self.table, self.weights, "`weights`") if isinstance(self.weights, str) else pd.Series(self.weights)
-        )
-        weights = as_numbers(without_codes(given, self.missing, is_trait=False))
-        if (is_bad := (weights < 0) | np.isinf(weights)).any():
-            raise InputError(
-                f"Weights cannot be negative or infinite, as they are for {some(self.ids[is_bad])}. Correct them."
-            )
-        return weights
-
-    def fit(self, *, variances: Any = None, solver: str = "auto", level: float = 0.95) -> "Fit":
+    def fit(self, *, variances: GivenVariances | None = None, solver: Solver = "auto", level: float = 0.95) -> "Fit":
         """Estimate the variances by REML, unless they are given, and predict every individual.
 
         variances: a fit, a table like `Fit.variances`, or for one trait a dict such as {"genetic": 2, "residual": 5}.
         solver: dense, sparse or iterative. The default chooses by size and structure.
         """
-        from genoval.api.fit import fit_model
-
         return fit_model(self.name, self, variances, solver, level)
 
     def __repr__(self) -> str:
         return f"<{self.name} model {'; '.join(self.formula)} on {len(self.design):,} observations>"
 
 
-def _checked_relationship(given: Any) -> Relationship:
+def _relationship(given: Kernel) -> Relationship:
     is_pedigree = isinstance(given, pd.DataFrame) and any(find_column(p, given) for p in ("sire", "dam"))
     if is_pedigree or isinstance(given, Genotypes | str | PathLike):
         raise InputError(
@@ -167,13 +188,93 @@ def _checked_relationship(given: Any) -> Relationship:
     return as_relationship(given)
 
 
-def _check_aligned(values: Any, records: pd.DataFrame, option: str) -> None:
-    if isinstance(values, pd.Series) and len(values) == len(records) and not values.index.equals(records.index):
-        raise InputError(f"{option} has another index than the records. Add it to them as a column, and use its name.")
-
-
-def _by_record(weights: Any, records: pd.DataFrame) -> np.ndarray:
+def _by_record(weights: ArrayLike, records: pd.DataFrame) -> np.ndarray:
     if np.shape(weights) != (len(records),):
         raise InputError(f"`weights` must name a column, or have one value for each of the {len(records)} records.")
-    _check_aligned(weights, records, "`weights`")
+    check_aligned(weights, records.index, "`weights`")
     return as_numbers(pd.Series(weights, name="weights")).to_numpy()
+
+
+class Fit(Result):
+    """A fitted model. Its tables include variances, heritability, fixed_effects and breeding_values."""
+
+    model: Model
+    state: dict[str, Any]
+
+    def __init__(
+        self,
+        model: Model,
+        state: dict[str, Any],
+        tables: Tables,
+        notes: list[Note],
+        provenance: dict[str, Any],
+    ) -> None:
+        super().__init__("fit", tables, notes, provenance)
+        self.__dict__.update(model=model, state=state)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("A fit cannot be changed. Fit the model again.")
+
+    @property
+    def name(self) -> str:
+        return str(self.variances["model"].iloc[0])
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """The factorised equations. They are not stored, so a loaded fit rebuilds them from its variances."""
+        design, state = self.model.design, self.state
+        return replace(
+            fit_design(design, design.coded(state["variances"]), state["solver"]), estimation=state["estimation"]
+        )
+
+    def score(self, genotypes: Genotypes | pd.DataFrame) -> Result:
+        """Predict new individuals from their genotypes alone, as `genoval.score` does."""
+        tables, notes = scored(self.model.frame, self.state["scoring"], genotypes)
+        made = provenance(formula={self.name: self.model.formula}, scale=self.model.scale)
+        return Result("score", labelled(tables, model=self.name), notes, made)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "predictor"}
+
+
+Models: TypeAlias = Model | Fit | Sequence[Model | Fit] | Mapping[str, Model | Fit]
+
+
+def model_of(item: Model | Fit) -> Model:
+    return item.model if isinstance(item, Fit) else item
+
+
+def fit_model(name: str, model: Model, variances: GivenVariances | None, solver: str, level: float) -> Fit:
+    check_level(level)
+    predictor = fit_design(model.design, given_variances(name, model, variances), solver)
+    tables = labelled(fit_tables(model.frame, predictor, level) | prediction_tables(predictor), model=name)
+    state = {
+        "variances": model.design.stated(predictor.variances),
+        "solver": predictor.system.name,
+        "estimation": predictor.estimation,
+        "scoring": scoring_weights(predictor),
+    }
+    options = provenance(formula={name: model.formula}, weights=model.weights, level=level, scale=model.scale)
+    fitted = Fit(model, state, tables, model.notes + fit_notes(model.frame, predictor), options)
+    fitted.__dict__["predictor"] = predictor
+    return fitted
+
+
+def given_variances(name: str, model: Model, variances: Any) -> Variances | None:
+    """From a result or table that may cover several models, a dict of components, or a qgg fit."""
+    if variances is None:
+        return None
+    if isinstance(variances, Result):
+        variances = variances.variances
+    if is_qgg_fit(variances):
+        variances = qgg_estimates(variances, [effect.name for effect in model.specification.effects])
+    if isinstance(variances, Mapping | pd.Series):
+        variances = pd.DataFrame(list(variances.items()), columns=["component", "estimate"])
+    if not isinstance(variances, pd.DataFrame):
+        raise InputError("Give the variances by name, such as genetic and residual, or as a table like variances.csv.")
+    variances = variances.rename(columns=lambda name: str(name).lower())
+    if "model" in variances and variances["model"].nunique() > 1:
+        if name not in (models := variances["model"].astype(str)).tolist():
+            raise InputError(f"The given variances are for {some(models.unique())}, not {name!r}. Add its rows.")
+        variances = variances[models == name]
+    return variances_from_table(model.design, variances)

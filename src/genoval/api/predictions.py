@@ -1,56 +1,69 @@
 """LR validation of predictions from any software."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from os import PathLike
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from genoval.api.fit import Fit, by_name, model_of
-from genoval.api.fit_tables import quantities
-from genoval.api.model import Model, listed
-from genoval.api.outside import RUNS, SHARED_BASE, Case, check_runs_differ, interval_provenance, validation_result
-from genoval.api.predictions_cases import Prepared, cluster_codes, with_phenotypes
-from genoval.api.predictions_with_model import with_model
-from genoval.api.predictions_without_model import refuse_without_model, without_model
-from genoval.api.questions import FocalOptions
+from genoval.api.fit import by_name, fit_all
+from genoval.api.model import Fit, Models, model_of
+from genoval.api.options import FilePath, FocalVariance, GivenVariances, Individuals, Intervals, Rule, Solver
 from genoval.api.results import Result, provenance
+from genoval.api.validate import about_fit, paired
 from genoval.common.errors import InputError, some
-from genoval.io.predictions import UNNAMED, Predictions, read_predictions
-from genoval.validation.lr import IntervalOptions
+from genoval.common.findings import Note, merged_notes
+from genoval.common.plain import listed
+from genoval.common.tables import labelled, quantities, stacked
+from genoval.io import outside
+from genoval.io.predictions import PredictionFile, Predictions, read_predictions
+from genoval.validation.lr.evidence import RUNS, SHARED_BASE, check_runs_differ
+from genoval.validation.lr.focal import Focal, Runs
+from genoval.validation.lr.question import FocalOptions
+from genoval.validation.lr.run import lr_tables
+from genoval.validation.lr.table import IntervalOptions
+from genoval.validation.splits import splits_of
+
+Run: TypeAlias = FilePath | PredictionFile | pd.DataFrame | pd.Series | Fit | Mapping[Any, Any]
+ByTrait: TypeAlias = float | Mapping[str, float]
 
 
 def validate_predictions(
-    whole: Any,
-    partial: Any,
+    whole: Run | Mapping[str, Run],
+    partial: Run | Mapping[str, Run],
     *,
-    focal: Any = None,
-    model: Any = None,
-    remove: Any = None,
-    base: Any = None,
-    column: Any = None,
+    focal: Individuals | Mapping[str, Individuals] | None = None,
+    model: Models | None = None,
+    remove: Rule | None = None,
+    progeny: int | None = None,
+    base: Individuals | None = None,
+    by: str | pd.Series | Mapping[Any, Any] | None = None,
+    column: str | Sequence[str] | None = None,
     trait: str | None = None,
     effect: str | None = None,
-    phenotypes: Any = None,
-    heritability: Any = None,
-    genetic_variance: Any = None,
-    focal_variance: Any = None,
-    interval: Any = None,
+    phenotypes: Run | None = None,
+    heritability: ByTrait | None = None,
+    genetic_variance: ByTrait | None = None,
+    focal_variance: FocalVariance | Mapping[str, FocalVariance] | None = None,
+    interval: Intervals | None = None,
     level: float = 0.95,
-    cluster: Any = None,
+    cluster: str | pd.Series | Mapping[Any, Any] | None = None,
     resamples: int = 10_000,
-    variances: Any = None,
-    solver: str = "auto",
+    variances: GivenVariances | None = None,
+    solver: Solver = "auto",
     seed: int = 1,
 ) -> Result:
     """Validate predictions made without some records (`partial`) against those made with them (`whole`).
 
     whole, partial: a table with ids, a series or dict by id, a fit of genoval, qgg, BGLR or rrBLUP, or a file
-        of one of those (.rds for R's objects), or a PLINK 2 .sscore file.
+        of one of those (.rds for R's objects), or a PLINK 2 .sscore file. Or a dict of those by name, to compare them.
     focal: the ids to judge, or a dict of them by trait. With a model it may be a rule, and by default is
         those who lose all their records. BGLR and qgg fits also show who those are.
     model: a Model or fit whose BLUP the predictions closely follow, which is checked. It gives calibrated
-        intervals, the variances and the adjusted phenotypes.
+        intervals, the variances and the adjusted phenotypes. Sets that are compared may each have their own, in a dict.
     remove: the model's records that the partial run lacks, as in `validate`. By default, the focal ones'.
+    progeny: instead of `focal`, with a model and `remove`: parents with at least this many progeny, all removed.
     base: individuals whose mean is taken as zero in both runs, for the bias.
     column: a table's column of predictions, or one for each trait.
     trait, effect: which of a long table's or a model's to validate; `trait` also names unnamed predictions.
@@ -60,119 +73,131 @@ def validate_predictions(
     interval: "calibrated" or "exact" with a model. "approx" (from reliabilities or standard errors beside the
         predictions) and "boot" need none, and treat the individuals as unrelated.
         By default calibrated, or none.
-    cluster: families, for the bootstrap: a column of the whole table or the model, or labels by id.
+    by, cluster: subgroups, and families for the bootstrap: a column of the whole table or the model, or labels by id.
     variances, solver: for the model, as in `Model.fit`.
     """
-    options = IntervalOptions(tuple(dict.fromkeys(listed(interval))), level, resamples, seed)
-    runs = _read_runs(whole, partial, column, effect)
-    named = None if model is None else _only_model(model)
-    stated = None if named is None else model_of(*named.values())
-    runs = _same_traits(runs, trait, stated)
-    if focal is None and remove is None:
-        focal = _newly_recorded(*runs)
-    families, model_column = _families(cluster, runs[0])
+    options = IntervalOptions.of(interval, level, resamples, seed)
+    named = {} if model is None else by_name(model)
+    sets = _sets(whole, partial, list(named))
+    frames = [model_of(item).frame for item in named.values()]
+    runs = {
+        name: outside.same_traits(_read(pair, column, effect), trait, frames[0].design.traits if frames else ())
+        for name, pair in sets.items()
+    }
+    first = next(iter(runs.values()))
+    if focal is None and remove is None and progeny is None:
+        focal = outside.newly_recorded(*first)
+    labels = {"by": _labels(by, first[0]), "cluster": _labels(cluster, first[0])}
+    asked = FocalOptions(focal=focal, progeny=progeny, base=base, focal_variance=focal_variance, **labels)
+    _check_needs(bool(named), options, asked, remove, variances, genetic_variance)
 
-    if named is None:
-        refuse_without_model(options, remove=remove, variances=variances, cluster=model_column)
-        numbers = {"genetic_variance": genetic_variance, "focal_variance": focal_variance}
-        prepared = without_model(runs, options, focal=focal, base=base, effect=effect, **numbers)
-    elif genetic_variance is not None:
-        raise InputError("The model has its own genetic variance. Leave `genetic_variance` out, or give `variances`.")
-    else:
-        choice = "relationship" if focal_variance is None else focal_variance
-        whom = FocalOptions(focal=focal, base=base, cluster=model_column, focal_variance=choice)
-        prepared = with_model(
-            runs, options, named, whom, remove=remove, effect=effect, variances=variances, solver=solver
+    fits, evidence, about, notes = fit_all(named, variances, solver, level, None), {}, [], {}
+    splits = {
+        name: outside.focal_split(own.model.frame, focal, effect)
+        if remove is None
+        else splits_of(own.model.frame, remove, None, None)[0]
+        for name, own in fits.items()
+    }
+    both_runs = {name: Runs.without(own.predictor, splits[name].removed) for name, own in fits.items()}
+    questions = asked.questions(frames, next(iter(splits.values())), effect) if fits else []
+    if fits and not (questions := [question for question in questions if question.trait in first[0].traits]):
+        raise InputError(f"The model has no effect {effect!r} on {some(first[0].traits)}. Choose another.")
+    followed = {name: name if name in fits else next(iter(fits)) for name in runs if fits}
+    for name, pair in runs.items():
+        sizes = [max(map(len, own.traits.values())) for own in pair]
+        counts: dict[str, object] = {
+            f"individuals in the {run} predictions": n for run, n in zip(RUNS, sizes, strict=True)
+        }
+        notes[name] = [Note(text, "reading") for own in pair for text in own.notes]
+        if fits:
+            models = [Focal.of(both_runs[followed[name]], question, seed) for question in questions]
+            found, counts["departure from the model's BLUP, in its SDs"], remark = outside.beside(
+                pair, questions, models, options.need_model
+            )
+            notes[name] += [remark, *fits[followed[name]].notes]
+            about.append(labelled(about_fit(fits[followed[name]], level), model=name))
+        else:
+            found = outside.alone(pair, asked, effect, genetic_variance)
+        check_runs_differ(found, "The whole and the partial predictions")
+        evidence[name] = found if phenotypes is None else outside.with_phenotypes(found, phenotypes, heritability)
+        about.append(labelled(quantities(counts), model=name))
+    all_follow = bool(fits) and all(own[0].follows_model for own in evidence.values())
+    options = replace(options, kinds=options.kinds or ("calibrated",) * all_follow)
+    predictors = paired({name: fits[own] for name, own in followed.items()}) if all_follow else {}
+    parts, remarks = lr_tables({(name, ""): own.copy for name, own in evidence.items()}, predictors, options)
+
+    given = {
+        "focal": focal,
+        "model": ", ".join(fits) or None,
+        "remove": remove,
+        "progeny": progeny,
+        "base": base,
+        "by": by,
+    }
+    given |= {
+        "column": column,
+        "trait": trait,
+        "effect": effect,
+        "phenotypes": phenotypes,
+        "heritability": heritability,
+    }
+    given |= {"genetic_variance": genetic_variance, "focal_variance": focal_variance, "cluster": cluster}
+    made = provenance(**given, **options.described, scale=next((own.model.scale for own in fits.values()), None))
+    return Result(
+        "validation", stacked(about + parts), merged_notes(notes) + remarks + [SHARED_BASE] * (base is None), made
+    )
+
+
+def _sets(whole: Any, partial: Any, models: list[str]) -> dict[str, tuple[Run, Run]]:
+    """A dict may also be predictions by id, or another program's fit. Those hold numbers."""
+    kinds = (str, PathLike, PredictionFile, pd.DataFrame, pd.Series, Fit, Mapping)
+    if not (isinstance(whole, Mapping) and whole and all(isinstance(own, kinds) for own in whole.values())):
+        if len(models) > 1:
+            raise InputError(
+                f"Predictions are checked against one model, and there are {some(models)}. Choose one (--model)."
+            )
+        return {next(iter(models), "predictions"): (whole, partial)}
+    if (
+        not isinstance(partial, Mapping)
+        or set(partial) != set(whole)
+        or (len(models) > 1 and set(models) != set(whole))
+    ):
+        raise InputError(
+            f"Give `partial` the same names as `whole`, {some(whole)}; and either one `model`, or one for each."
         )
-
-    cases, options = _completed(prepared, phenotypes, heritability, families), prepared.options
-    notes = [*runs[0].notes, *runs[1].notes, *prepared.notes, *([SHARED_BASE] if base is None else [])]
-    described = {"focal": focal, "model": None if model is None else prepared.name, "remove": remove, "base": base}
-    described |= {"column": column, "trait": trait, "effect": effect, "phenotypes": phenotypes}
-    described |= {"heritability": heritability, "genetic_variance": genetic_variance}
-    described |= {"focal_variance": focal_variance, "cluster": cluster} | interval_provenance(options)
-    described |= {"scale": None if stated is None else stated.scale}
-    tables = [{"data": _sizes(runs)}, *prepared.tables]
-    return validation_result(prepared.name, cases, options, tables, notes, provenance(**described))
+    return {str(name): (whole[name], partial[name]) for name in whole}
 
 
-def _read_runs(whole: Any, partial: Any, column: Any, effect: str | None) -> list[Predictions]:
-    columns = [str(name) for name in listed(column)]
-    sources = [given.breeding_values if isinstance(given, Fit) else given for given in (whole, partial)]
+def _read(pair: tuple[Run, Run], column: Any, effect: str | None) -> list[Predictions]:
+    columns, sources = (
+        [str(name) for name in listed(column)],
+        [own.breeding_values if isinstance(own, Fit) else own for own in pair],
+    )
     return [
-        read_predictions(source, f"the {run} predictions", columns, effect)
-        for run, source in zip(RUNS, sources, strict=True)
+        read_predictions(own, f"the {run} predictions", columns, effect) for run, own in zip(RUNS, sources, strict=True)
     ]
 
 
-def _only_model(model: Any) -> dict[str, Any]:
-    if len(named := by_name(model)) > 1:
-        raise InputError(
-            f"Predictions are checked against one model, and there are {some(named)}. Choose one (--model)."
-        )
-    return named
-
-
-def _same_traits(runs: list[Predictions], trait: str | None, model: Model | None) -> list[Predictions]:
-    """Both runs' predictions under the same names, which are the model's if there is one."""
-    names = [list(run.traits) for run in runs]
-    if all(len(own) == 1 for own in names):
-        known = () if model is None else model.design.traits
-        own = next((name for (name,) in names if name != UNNAMED), UNNAMED)
-        name = trait or (known[0] if len(known) == 1 else own)
-        runs, chosen = (
-            [replace(run, traits={name: run.traits[n]}) for run, (n,) in zip(runs, names, strict=True)],
-            [name],
-        )
-    else:
-        chosen = [trait] if trait else names[0]
-        if not all(set(chosen) <= set(own) for own in names):
-            raise InputError(
-                f"{some(chosen, 10)} must be in both runs, but {runs[0].source} has {some(names[0], 10)} "
-                f"and {runs[1].source} has {some(names[1], 10)}. Name them alike, or choose one with "
-                "`trait` (--trait)."
-            )
-    if model is not None and not set(chosen) <= set(model.design.traits):
-        raise InputError(
-            f"The predictions are of {some(chosen, 10)}, and the model's traits are "
-            f"{some(model.design.traits, 10)}. Say which is meant with `trait` (--trait), or name the "
-            "columns alike."
-        )
-    return [replace(run, traits={name: run.traits[name] for name in chosen}) for run in runs]
-
-
-def _newly_recorded(whole: Predictions, partial: Predictions) -> pd.Index:
-    if whole.recorded is None or partial.recorded is None:
-        raise InputError(
-            "Say whose predictions to judge, in `focal` (--focal-ids): usually those whose records the "
-            "partial run lacks."
-        )
-    return whole.recorded[~whole.recorded.isin(partial.recorded)]
-
-
-def _families(cluster: Any, whole: Predictions) -> tuple[Any, str | None]:
+def _labels(choice: Any, whole: Predictions) -> Any:
     """Either labels by id, or the name of a column that only a model can have."""
-    if not isinstance(cluster, str):
-        return cluster, None
-    return (None, cluster) if whole.table is None or cluster not in whole.table else (whole.table[cluster], None)
+    if isinstance(choice, str):
+        return choice if whole.table is None or choice not in whole.table else whole.table[choice]
+    return None if choice is None else pd.Series(choice)
 
 
-def _completed(prepared: Prepared, phenotypes: Any, heritability: Any, families: Any) -> list[Case]:
-    """The cases with what the user gave beside the predictions, once they are known to be fit for the intervals."""
-    cases = prepared.cases
-    check_runs_differ(cases, "The whole and the partial predictions")
-    if phenotypes is not None:
-        cases = with_phenotypes(cases, phenotypes, heritability)
-    if families is not None:
-        cases = [replace(case, clusters=cluster_codes(families, case.values["id"])) for case in cases]
-    if "approx" in prepared.options.kinds and not all(c.has_reliabilities and c.genetic_variance > 0 for c in cases):
+def _check_needs(
+    has_model: bool, options: IntervalOptions, asked: FocalOptions, remove: Any, variances: Any, variance: Any
+) -> None:
+    if has_model and variance is not None:
+        raise InputError("The model has its own genetic variance. Leave `genetic_variance` out, or give `variances`.")
+    if not has_model and options.need_model:
         raise InputError(
-            "The approx intervals need `genetic_variance`, and a column reliability, pev or se beside the "
-            "predictions of both runs. Give those, or choose the boot interval."
+            "The calibrated and exact intervals need a `model` whose BLUP the predictions follow. Give one, or "
+            "choose approx or boot."
         )
-    return cases
-
-
-def _sizes(runs: list[Predictions]) -> pd.DataFrame:
-    sizes = [max(map(len, found.traits.values())) for found in runs]
-    return quantities({f"individuals in the {run} predictions": size for run, size in zip(RUNS, sizes, strict=True)})
+    of_model = {"remove": remove, "variances": variances, "progeny": asked.progeny}
+    of_model |= {name: own for name in ("by", "cluster") if isinstance(own := getattr(asked, name), str)}
+    if not has_model and (given := [name for name, value in of_model.items() if value is not None]):
+        raise InputError(f"`{given[0]}` refers to a model's data, and there is no `model`. Give one, or leave it out.")
+    if asked.progeny is not None and remove is None:
+        raise InputError("`progeny` needs `remove`, to say whose records the partial run lacks.")

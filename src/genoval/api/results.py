@@ -4,18 +4,15 @@ import json
 import platform
 from datetime import UTC, datetime
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
-from os import PathLike
 from typing import Any
 
 import pandas as pd
 
-from genoval.common.findings import Findings
-from genoval.common.plain import Storable, from_plain, to_plain
+from genoval.common.findings import Findings, Note
+from genoval.common.plain import Storable, listed, to_plain
+from genoval.io.files import FilePath
 from genoval.io.output import staged, staged_file, write_table
-
-FilePath = str | PathLike[str]
 
 
 class Result(Findings, Storable):
@@ -60,6 +57,18 @@ class Result(Findings, Storable):
         notes = list(dict.fromkeys(self.notes + other.notes))
         return Result(self.kind, self.tables | added, notes, self.provenance | versions)
 
+    def stored_fields(self) -> dict[str, Any]:
+        notes = pd.Series(list(map(str, self.notes)), pd.Index(self.note_codes, dtype=object), dtype=object)
+        return super().stored_fields() | {"notes": notes}
+
+    @classmethod
+    def from_stored(cls, fields: dict[str, Any]) -> "Result":
+        texts = listed(fields["notes"])
+        notes = list(
+            map(Note, texts, fields["notes"].index if isinstance(fields["notes"], pd.Series) else [""] * len(texts))
+        )
+        return super().from_stored(fields | {"notes": notes})
+
     def to_plain(self) -> dict[str, Any]:
         """Only dicts, lists, numbers, text, arrays and data frames: what `save` writes and what R holds."""
         return to_plain(self)
@@ -79,20 +88,6 @@ class Result(Findings, Storable):
         from genoval.reports import summary_html
 
         return summary_html(self)
-
-
-def restore(plain: Any) -> Any:
-    """The objects that `to_plain` described."""
-    for module in ("api.blupf90", "api.fit", "relationships.genomic", "relationships.single_step"):
-        import_module(f"genoval.{module}")  # defining a class is what makes it known to `from_plain`
-    return from_plain(plain)
-
-
-def load(path: FilePath) -> Result:
-    """Read a result that `save` wrote."""
-    from genoval.io.archive import load_plain
-
-    return restore(load_plain(path))
 
 
 @cache
@@ -116,31 +111,3 @@ def _described(value: Any) -> Any:
         return to_plain(value) if isinstance(to_plain(value), str | int | float) else str(value)
     is_short = isinstance(value, list | tuple) and len(value) <= 12
     return [_described(item) for item in value] if is_short else f"given ({len(value)} values)"
-
-
-def labelled(tables: dict[str, pd.DataFrame], **labels: Any) -> dict[str, pd.DataFrame]:
-    """The tables with constant columns, such as `model`, put first."""
-    return {
-        name: table.assign(**labels)[list(dict.fromkeys([*labels, *table.columns]))] for name, table in tables.items()
-    }
-
-
-def stacked(parts: list[dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
-    """Tables of the same name, one under the other. Empty ones are left out."""
-    found: dict[str, list[pd.DataFrame]] = {}
-    for part in parts:
-        for name, table in part.items():
-            if len(table):
-                found.setdefault(name, []).append(table)
-    return {name: pd.concat(tables, ignore_index=True) for name, tables in found.items()}
-
-
-def merged_notes(notes: dict[str, list[str]]) -> list[str]:
-    """Each note once, naming the models that it is about unless it is about all of them."""
-    merged = []
-    for note in dict.fromkeys(note for own in notes.values() for note in own):
-        models = [name for name, own in notes.items() if note in own]
-        merged.append(
-            note if len(models) == len(notes) else f"In the {' and '.join(models)} model: {note[0].lower()}{note[1:]}"
-        )
-    return merged

@@ -1,49 +1,53 @@
 """LR validation: predictions without some records, set against those with them."""
 
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from functools import partial
 
-import numpy as np
-import pandas as pd
-
-from genoval.api.fit import Fit, by_name, fit_all, model_of
-from genoval.api.lr_comparison import choose_judge, comparisons
-from genoval.api.lr_run import answer
-from genoval.api.model import listed
-from genoval.api.questions import FocalOptions
-from genoval.api.results import Result, labelled, merged_notes, provenance, stacked
-from genoval.api.selection import check_same_rows, splits_of
-from genoval.common.tasks import run_tasks
+from genoval.api.fit import by_name, fit_all
+from genoval.api.model import Fit, Models, model_of
+from genoval.api.options import Cutoffs, FocalVariance, GivenVariances, Individuals, Intervals, Rule, Solver
+from genoval.api.results import Result, provenance
+from genoval.common.arrays import Mask
+from genoval.common.errors import InputError
+from genoval.common.findings import merged_notes
+from genoval.common.plain import listed
+from genoval.common.tables import Tables, labelled, stacked
 from genoval.models.components import Components
-from genoval.validation.comparison import draw_count
-from genoval.validation.focal import find_effect
-from genoval.validation.lr import IntervalOptions
+from genoval.models.predictor import Predictor
+from genoval.terms.combination import combinations
+from genoval.validation.lr.evidence import Evidence
+from genoval.validation.lr.focal import Runs
+from genoval.validation.lr.question import FocalOptions, Question
+from genoval.validation.lr.run import Source, lr_tables
+from genoval.validation.lr.table import IntervalOptions
+from genoval.validation.splits import check_same_rows, splits_of
 
 
 def validate(
-    models: Any,
+    models: Models,
     *,
-    remove: Any = None,
+    remove: Rule | None = None,
     time: str | None = None,
-    cutoff: Any = None,
-    focal: Any = None,
+    cutoff: Cutoffs | None = None,
+    focal: Individuals | Mapping[str, Individuals] | None = None,
     progeny: int | None = None,
-    base: Any = None,
+    base: Individuals | None = None,
     by: str | None = None,
-    effect: Any = None,
-    focal_variance: Any = "relationship",
-    interval: Any = "calibrated",
+    effect: str | Sequence[str] | None = None,
+    focal_variance: FocalVariance | Mapping[str, FocalVariance] = "relationship",
+    interval: Intervals = "calibrated",
     level: float = 0.95,
     cluster: str | None = None,
     resamples: int = 10_000,
-    variances: Any = None,
-    solver: str = "auto",
+    variances: GivenVariances | None = None,
+    solver: Solver = "auto",
     seed: int = 1,
     executor: Executor | None = None,
 ) -> Result:
     """Validate a model or a fit by the LR method; or a dict of them, which are then compared.
 
-    remove: the records that the partial run lacks: a mask, or a pandas expression over the columns of the
+    remove: the records that the partial run lacks: a mask, or a rule over the columns of the
         records and the pedigree.
     time, cutoff: instead of `remove`, a column of dates or numbers, and one or more values from which on to remove.
     focal: whose predictions to judge: ids, a mask or a rule, or a dict of those by trait or by effect.
@@ -58,82 +62,62 @@ def validate(
     variances, solver: as in `Model.fit`. Both runs use the same variances.
     executor: any `concurrent.futures` executor, to run the models and cut-offs on.
     """
-    options = IntervalOptions(tuple(dict.fromkeys(listed(interval))), level, resamples, seed)
-    whom = FocalOptions(focal=focal, progeny=progeny, base=base, by=by, cluster=cluster, focal_variance=focal_variance)
+    options = IntervalOptions.of(interval, level, resamples, seed)
+    asked = FocalOptions(focal=focal, progeny=progeny, base=base, by=by, cluster=cluster, focal_variance=focal_variance)
+    if not all(isinstance(name, str) for name in listed(effect)):
+        raise InputError("`effect` must be the name of a random effect, or a list of names.")
     named = by_name(models)
     stated = {name: model_of(item) for name, item in named.items()}
-    check_same_rows(list(stated.values()), remove)
-    splits = {name: splits_of(model, remove, time, cutoff) for name, model in stated.items()}
-    first = next(iter(stated))
+    frames, first = [model.frame for model in stated.values()], next(iter(stated.values()))
+    check_same_rows(frames, remove)
+    splits = {name: splits_of(model.frame, remove, time, cutoff) for name, model in stated.items()}
     # An effect may go by two names, as genetic and direct do.
-    effects = {str(find_effect(stated[first].design, name)): name for name in listed(effect) or [None]}.values()
+    effects = {combinations(first.specification, name)[0].name: name for name in listed(effect) or [None]}.values()
     questions = {
-        split.label: [q for name in effects for q in whom.questions(list(stated.values()), split, name)]
-        for split in splits[first]
+        split.label: [question for name in effects for question in asked.questions(frames, split, name)]
+        for split in next(iter(splits.values()))
     }
 
     fits = fit_all(named, variances, solver, level, executor)
-    judge, draws = choose_judge(fits), None
-    if judge is not None:
-        system = fits[judge].predictor.system
-        draws = system.draw(draw_count(len(system.design)), np.random.default_rng(seed))
-    tasks = {
-        (name, split.label): (fits[name], split.removed, questions[split.label], options, draws)
-        for name in fits
+    sources: dict[tuple[str, str], Source] = {
+        (name, split.label): partial(_evidence, fitted, split.removed, questions[split.label], seed)
+        for name, fitted in fits.items()
         for split in splits[name]
     }
-    answers = dict(zip(tasks, run_tasks("Partial runs", answer, list(tasks.values()), executor), strict=True))
-
-    parts = [labelled(_about_fit(fitted, level), model=name) for name, fitted in fits.items()]
-    for label, asked in questions.items():
-        own = {name: answers[name, label] for name in fits}
-        tables = [labelled(found.tables, model=name) for name, found in own.items()]
-        tables += comparisons(own, asked, judge, level)
-        parts += [_at_cutoff(part, label) for part in tables] if len(questions) > 1 else tables
-
-    notes = merged_notes(
-        {name: fits[name].notes + [n for label in questions for n in answers[name, label].notes] for name in fits}
-    )
-    if judge is not None:
-        notes.append(
-            "Differences between models are paired. Their intervals and the adjusted "
-            f"phenotypes come from the {judge} model."
-        )
-    elif len(fits) > 1:
-        notes.append(
-            "The models do not share the same observations in the same order, so "
-            "their differences have no paired intervals."
-        )
+    parts, notes = lr_tables(sources, paired(fits), options, executor)
     made = provenance(
         formula={name: model.formula for name, model in stated.items()},
-        weights=stated[first].weights,
-        scale=stated[first].scale,
+        weights=first.weights,
+        scale=first.scale,
         remove=remove,
         time=time,
         cutoff=cutoff,
         effect=effect,
-        **vars(whom),
-        interval=options.kinds,
-        level=level,
-        resamples=resamples if "boot" in options.kinds else None,
+        **vars(asked),
+        **options.described,
         solver=None if solver == "auto" else solver,
-        seed=seed,
     )
-    return Result("validation", stacked(parts), notes, made)
+    about = [labelled(about_fit(fitted, level), model=name) for name, fitted in fits.items()]
+    return Result(
+        "validation", stacked(about + parts), merged_notes({n: own.notes for n, own in fits.items()}) + notes, made
+    )
 
 
-def _about_fit(fitted: Fit, level: float) -> dict[str, pd.DataFrame]:
+def _evidence(fitted: Fit, removed: Mask, questions: list[Question], seed: int) -> list[Evidence]:
+    runs = Runs.without(fitted.predictor, removed)
+    return [Evidence.fitted(runs, question, seed) for question in questions]
+
+
+def paired(fits: Mapping[str, Fit]) -> dict[str, Predictor]:
+    """The fits' predictors, if the same draws can go through all."""
+    first, *others = (fitted.model for fitted in fits.values())
+    is_alike = others and all(first.frame.has_observations_of(own.frame) and first.scale == own.scale for own in others)
+    return {name: fitted.predictor for name, fitted in fits.items()} if is_alike else {}
+
+
+def about_fit(fitted: Fit, level: float) -> Tables:
     """A validation has its own table of predictions, with both runs."""
     tables = {name: t for name, t in fitted.tables.items() if name not in ("breeding_values", "random_effects")}
     if fitted.provenance["options"].get("level", level) != level:
         tables["heritability"] = Components(fitted.predictor).heritability_table(level)
     return tables
-
-
-def _at_cutoff(tables: dict[str, pd.DataFrame], label: str) -> dict[str, pd.DataFrame]:
-    return {
-        name: table.assign(quantity=table["quantity"] + f" from {label}")
-        if name == "data"
-        else table.assign(cutoff=label)
-        for name, table in tables.items()
-    }

@@ -53,13 +53,14 @@ class Problem:
             raise OutOfReach("The cross-check covers linear models, and this is a threshold model.")
         if len(design.traits) > 1:
             raise OutOfReach("The peer fits one trait at a time. Cross-check a model of each trait alone.")
-        if not design.groups or any(len(group.effects) > 1 for group in design.groups):
+        if not design.terms or any(len(term.effects) > 1 for term in design.terms.values()):
             raise OutOfReach("The peer needs at least one random effect, and fits no covariance between two.")
         self.design, self.ids = design, ids
-        self.components = [group.effects[0].name for group in design.groups]
+        self.components = [effect.name for effect in design.specification.effects]
+        self.terms = list(design.terms.values())
         scaling = sparse.diags_array(np.sqrt(design.weights))
-        self.y, self._fixed = scaling @ design.y, scaling @ design.X
-        self.incidences = [sparse.csr_array(scaling @ group.incidence) for group in design.groups]
+        self.y, self._fixed = scaling @ design.y, scaling @ design.columns.matrix[:, design.columns.kept]
+        self.incidences = [sparse.csr_array(scaling @ term.incidence) for term in self.terms]
 
     @cached_property
     def X(self) -> Floats:
@@ -75,17 +76,17 @@ class Problem:
             "Cross-check fewer records.",
         )
         kernels = []
-        for group, incidence in zip(self.design.groups, self.incidences, strict=True):
-            levels = group.recorded.levels
+        for term, incidence in zip(self.terms, self.incidences, strict=True):
+            levels = term.recorded.levels
             Z = incidence[:, levels]
-            kernels.append(Z @ (Z @ group.relationship.block(levels, levels)).T)
+            kernels.append(Z @ (Z @ term.relationship.block(levels, levels)).T)
         return kernels
 
     @cached_property
     def kernel_scales(self) -> Floats:
         """What a unit of each variance adds to a record's: the kernel's mean diagonal, or 1."""
-        pairs = zip(self.design.groups, self.incidences, strict=True)
-        return np.array([*((Z.power(2) @ group.relationship.diagonal()).mean() for group, Z in pairs), 1.0])
+        pairs = zip(self.terms, self.incidences, strict=True)
+        return np.array([*((Z.power(2) @ term.relationship.diagonal()).mean() for term, Z in pairs), 1.0])
 
     def full_likelihood(self, fit: PeerFit) -> float:
         """On genoval's scale: with the constant, and of the records before weighting."""

@@ -113,20 +113,20 @@ def _fixed_effects(problem: Problem, table: pd.DataFrame, peer: PeerFit) -> list
 
 
 def _random_effect(problem: Problem, ours: Tables, peer: PeerFit, number: int) -> list[Row]:
-    relationship, name = problem.design.groups[number].relationship, problem.components[number]
-    key = "random_effects" if relationship.kind == "independent" else "breeding_values"
-    table = ours[key][ours[key]["effect"] == name].set_index("id").reindex(relationship.ids)
+    term, name = problem.terms[number], problem.components[number]
+    key = "random_effects" if term.relationship.kind == "independent" else "breeding_values"
+    table = ours[key][ours[key]["effect"] == name].set_index("id").reindex(term.relationship.ids)
     label = key.replace("_", " ") + (f" ({name})" if len(problem.components) > 1 else "")
     values, Z, columns = table["prediction"].to_numpy(), problem.incidences[number], problem.design.columns
-    if (parent_groups := relationship.group_fractions()) is not None:
+    if (parent_groups := term.relationship.group_fractions()) is not None:
         # To the peer, unknown-parent groups are fixed effects like any other.
         effects = np.zeros(len(columns.kept))
         effects[columns.kept] = peer.fixed
-        values = values - parent_groups[1] @ effects[columns.parent_groups[number, 0]]
+        values = values - parent_groups[1] @ effects[columns.parent_groups[term.effects[0]]]
     spread, unit = np.sqrt(problem.kernel_scales @ peer.variances), "In phenotypic SDs."
     rows = [judged(label, (Z @ values - peer.random[:, number]) / spread, unit)]
-    if (unrecorded := problem.design.groups[number].record_counts(0) == 0).any() and key == "breeding_values":
-        theirs = peer.variances[number] * relationship.multiply((Z.T @ peer.projected)[:, None])[:, 0]
+    if (unrecorded := term.record_counts(term.effects[0]) == 0).any() and key == "breeding_values":
+        theirs = peer.variances[number] * term.relationship.multiply((Z.T @ peer.projected)[:, None])[:, 0]
         change = (values - theirs)[unrecorded] * np.sqrt(problem.design.weights.mean()) / spread
         rows.append(judged(f"{label} without records", change, f"{unit} The peer's are θKZ′ times its Py."))
     if peer.random_errors is not None and parent_groups is None and table["se"].notna().any():

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import genoval as gv
-from genoval.cli.job import finish
+from genoval.cli.job import finish, one_or_named
 from genoval.cli.options import (
     file_option,
     given,
@@ -19,7 +19,11 @@ from genoval.cli.options import (
 )
 
 par_options = together(
-    file_option("--par", "A BLUPF90 parameter file, in place of the data options."),
+    file_option(
+        "--par",
+        "A BLUPF90 parameter file, in place of the data options. To compare several, repeat it as NAME=FILE.",
+        multiple=True,
+    ),
     click.option("--reml", is_flag=True, default=None, help="With --par: estimate the variances."),
 )
 run_options = together(
@@ -27,31 +31,35 @@ run_options = together(
     file_option("--base-ids", "The renumbered ids of a base group for the bias."),
 )
 FOR_FITTING = ("reml", "tune", "solver", "level")
-FOR_VALIDATING = (*FOR_FITTING, "partial_data", "base_ids", "interval", "resamples", "seed")
+FOR_VALIDATING = (*FOR_FITTING, "partial_data", "base_ids", "by", "progeny", "interval", "resamples", "seed")
 
 
 @click.command()
-@click.argument("parameter_file", required=False)
+@click.argument("files", metavar="[FILE | NAME=FILE ...]", nargs=-1)
 @run_options
+@click.option(
+    "--by", type=int, metavar="COLUMN", help="Also give the statistics within each level of this data column."
+)
+@click.option("--progeny", type=int, help="Judge the parents with at least this many recorded progeny, all removed.")
 @interval_options
 @level_option
 @seed_option
 @click.option("--tune", metavar="before|after|none", help="Single-step: when that release tuned G.")
 @click.option("--solver", metavar="NAME", help="dense, sparse or iterative, for model-based intervals.")
 @output_options
-def validationf90(parameter_file: str | None, **options: Any) -> None:
+def validationf90(files: tuple[str, ...], **options: Any) -> None:
     """Validate BLUPF90's solutions_whole and solutions_partial. Standard input may name the file."""
-    if parameter_file is None:
+    if not files:
         if sys.stdin.isatty():
             click.echo("Name of the parameter file? ", nl=False, err=True)
-        if not (parameter_file := sys.stdin.readline().strip()):
+        if not all(files := (sys.stdin.readline().strip(),)):
             raise click.UsageError("Give the parameter file, as an argument or on standard input.")
-    run_file(gv.validationf90, options | {"par": parameter_file}, FOR_VALIDATING)
+    run_file(gv.validationf90, options | {"par": files}, FOR_VALIDATING)
 
 
 def uses_file(options: dict[str, Any]) -> bool:
     """Whether there is a --par. If not, the options that go with it are taken out."""
-    if options["par"] is None and (stray := taken(options, "par", "reml", "partial_data", "base_ids")):
+    if not options["par"] and (stray := taken(options, "par", "reml", "partial_data", "base_ids")):
         raise click.UsageError(f"{_spelled(stray)} can be used only with --par.")
     return "par" in options
 
@@ -59,9 +67,15 @@ def uses_file(options: dict[str, Any]) -> bool:
 def run_file(call: Any, options: dict[str, Any], accepted: tuple[str, ...]) -> None:
     from genoval.io.output import check_writable
 
-    file, output, arguments = options.pop("par"), taken(options, "out", "template"), taken(options, *accepted)
+    file, output, arguments = (
+        one_or_named(options.pop("par"), "NAME=FILE"),
+        taken(options, "out", "template"),
+        taken(options, *accepted),
+    )
     if stray := given(options):
         raise click.UsageError(f"{_spelled(stray)} cannot be used with --par: the parameter file states the job.")
+    if isinstance(file, dict) and call is gv.fit_blupf90:
+        raise click.UsageError("Fit one parameter file at a time.")
     if "base_ids" in arguments:
         arguments["base"] = arguments.pop("base_ids")
     check_writable(output["out"], f"{click.get_current_context().command.name} --par")

@@ -96,6 +96,11 @@ def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")]
 
 
+def one_or_named(values: tuple[str, ...], form: str) -> Any:
+    """One value as it is, or several as a dict."""
+    return values[0] if len(values) == 1 else named_values(values, form)
+
+
 def named_values(pairs: tuple[str, ...], form: str) -> dict[str, str]:
     found = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
     if len(found) < len(pairs) or not all(found.values()):

@@ -17,15 +17,15 @@ keeping_options = together(
 def fit_and_keep(
     models: dict[str, Any], save: str | None = None, marker_effects: str | None = None, **options: Any
 ) -> Any:
-    from genoval.api.score import genomic_groups
     from genoval.io.output import claim_file
+    from genoval.models.scoring import genomic_terms
 
     *_, last = models
     for file in filter(None, (save, marker_effects)):
         claim_file(file)
     if marker_effects:
-        genomic_groups(models[last].design)  # A model without markers should not cost a whole run.
-    fits = {name: gv.fit({name: model}, **options) for name, model in models.items()}
+        genomic_terms(models[last].design)  # A model without markers should not cost a whole run.
+    fits: dict[str, Any] = {name: gv.fit({name: model}, **options) for name, model in models.items()}
     if marker_effects:
         gv.marker_effects(fits[last], marker_effects)
     if save:

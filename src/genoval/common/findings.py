@@ -1,16 +1,49 @@
 """A result as plain data: what reports read, what R holds and what `--out` writes."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
+
+# The codes of notes that change how a verdict must be read.
+CAUTIONS = frozenset({"absorbed-shift", "off-scale"})
+
+
+class Note(str):
+    """A remark in plain words. Programs read its `code`, never its text."""
+
+    code: str
+
+    def __new__(cls, text: str, code: str = "") -> "Note":
+        note = super().__new__(cls, text)
+        note.code = code
+        return note
+
+    @property
+    def severity(self) -> Literal["remark", "caution"]:
+        return "caution" if self.code in CAUTIONS else "remark"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Findings:
-    """Named tables, remarks in plain words, and how they were made. docs/architecture.md lists the tables."""
+    """Named tables (`common/tables.py` has their columns), notes, and how they were made."""
 
     kind: str
     tables: dict[str, pd.DataFrame]
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def note_codes(self) -> list[str]:
+        """A note that a user added has none."""
+        return [getattr(note, "code", "") for note in self.notes]
+
+
+def merged_notes(notes: dict[str, list[Note]]) -> list[Note]:
+    """Each note once, naming the models that it is about unless it is about all of them."""
+    merged = []
+    for note in dict.fromkeys(note for own in notes.values() for note in own):
+        models = [name for name, own in notes.items() if note in own]
+        named = Note(f"In the {' and '.join(models)} model: {note[0].lower()}{note[1:]}", note.code)
+        merged.append(note if len(models) == len(notes) else named)
+    return merged

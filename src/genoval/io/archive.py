@@ -13,9 +13,9 @@ from genoval.common.errors import InputError
 from genoval.common.resources import require_memory
 from genoval.io.files import FilePath, input_file, parsing
 from genoval.io.output import staged_file
+from genoval.io.ownership import DOCUMENT
 
-FORMAT_VERSION = 1
-DOCUMENT = "genoval.json"
+FORMAT_VERSION = 2
 
 
 def save_plain(data: Any, path: FilePath) -> None:
@@ -25,18 +25,22 @@ def save_plain(data: Any, path: FilePath) -> None:
         archive.writestr(DOCUMENT, json.dumps(document, allow_nan=False), zipfile.ZIP_DEFLATED, 1)
 
 
-def load_plain(path: FilePath) -> Any:
+def load_plain(path: FilePath) -> tuple[Any, int]:
+    """The data, and the version of their format."""
     file: Path = input_file(path)
     with parsing(file, "a result saved by genoval"), zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
         require_memory(size, f"Loading {file}", "Load it on a larger machine.")
         document = json.loads(archive.read(DOCUMENT))
-        if document["version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{file} is in format {document['version']}, and this genoval reads up to {FORMAT_VERSION}. "
-                "Upgrade genoval."
-            )
-        return _decode(document["data"], archive)
+        check_version(document["version"], str(file))
+        return _decode(document["data"], archive), document["version"]
+
+
+def check_version(version: int, source: str) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{source} is in format {version}, and this genoval reads up to {FORMAT_VERSION}. Upgrade genoval."
+        )
 
 
 def _encode(value: Any, archive: zipfile.ZipFile) -> Any:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from genoval.common.errors import InputError
 from genoval.common.ids import as_ids
+from genoval.terms.columns import ZONE
 from genoval.terms.missing_codes import MISSING as MISSING
 
 _EXPONENT = r"(?:[eEdD][+-]?+[0-9]++)?+"
@@ -174,6 +175,7 @@ class Column:
         else:
             values = [re.sub(r"[-.]", "/", value) for value in self.values]
             formats = [day + time for day in ("%d/%m/%Y", "%m/%d/%Y") for time in ("", " %H:%M", " %H:%M:%S")]
+        values = [re.sub(ZONE, r"\1", value) for value in values]  # a time stays on the day that was written
         readings = [pd.to_datetime(values, format=form, errors="coerce", utc=True) for form in formats]
         valid = [reading for reading in readings if not reading.hasnans]
         if not valid:

@@ -125,11 +125,6 @@ def _explained(folder: Path) -> Iterator[None]:
         raise InputError(
             f"Cannot write in {folder}: {reason}. Earlier results are unchanged. Make room, or choose another place."
         ) from error
-    except UnicodeEncodeError as error:
-        around = error.object[max(0, error.start - 30) : error.end + 10]
-        raise InputError(
-            f"The results quote a file name that is not in UTF-8: {around!a}. Rename that file."
-        ) from error
 
 
 @contextmanager

@@ -17,7 +17,9 @@ SECONDS_TO_COPY = 2  # copying a folder gives its files new times, in any order
 Run = dict[str, str]  # the name and fingerprint of each file
 
 # What each command can write in its folder, so that a clash is found before the work rather than after it.
-_FIT = "agreement convergence correlations crosscheck data fixed_effects heritability run_times terms variances"
+_FIT = (
+    "agreement convergence correlations crosscheck data fixed_effects heritability reml_log run_times terms variances"
+)
 _VALIDATION = f"{_FIT} breeding_values comparison statistics subgroups"
 _PREDICTION = f"{_FIT} comparison folds in_sample metrics predictions relatedness"
 _TABLES = {
@@ -37,7 +39,7 @@ OUTPUTS = {command: [*_REPORTS, *(f"{name}.csv" for name in names.split())] for 
     "simulate": ["phenotypes.csv", "pedigree.csv", "true_values.csv", "genotypes.bed", "genotypes.bim", "genotypes.fam"]
 }
 OUTPUTS["fit --par"] = [*OUTPUTS["fit"], "solutions"]
-OUTPUTS["validate --par"] = [*OUTPUTS["validate"], "solutions_whole", "solutions_partial"]
+OUTPUTS["validate --par"] = [*OUTPUTS["validate"], "solutions_whole*", "solutions_partial*"]
 OUTPUTS["validationf90 --par"] = OUTPUTS["validate"]  # it reads the solutions
 
 

@@ -76,7 +76,7 @@ class _Reader:
         )
 
 
-def write_rds(value: Any, path: FilePath) -> None:
+def write_rds(value: object, path: FilePath) -> None:
     """Write an object for R's readRDS.
 
     A data frame of numbers of one type, with labels in its index, becomes a matrix with dimnames: a dgCMatrix

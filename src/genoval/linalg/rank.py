@@ -1,4 +1,4 @@
-"""Aliased columns of a sparse design matrix, and the functions that it can estimate."""
+"""Aliased columns of a sparse design matrix, and the functions that it can estimate. Condition it first."""
 
 from typing import Any
 
@@ -18,7 +18,8 @@ def independent_columns(design: Any) -> Mask:
     Beyond LARGEST_DENSE columns that order is exact for up to MOST_EXCHANGES aliased columns. With more, the
     kept columns are still a basis, and still include the first.
     """
-    design, _, kept = _conditioned(design)
+    design, lengths = _unit_columns(design)
+    kept = lengths > 0
     present = np.flatnonzero(kept)
     gram = sparse.csr_array(design.T @ design)[present][:, present]
     # With a small ridge an aliased column's pivot is proportional to the ridge, while any other's hardly
@@ -52,9 +53,9 @@ def estimable(design: Any, kept: Mask, rows: Any) -> Mask:
     """Whether each of `rows` is a combination of the design's rows. `kept` is from `independent_columns`."""
     if kept.all():
         return np.ones(rows.shape[0], dtype=bool)
-    design, transform, _ = _conditioned(design)
+    design, lengths = _unit_columns(design)
     probes = _null_vectors(design, kept, np.random.default_rng(0).standard_normal((len(kept), 3)))
-    rows = sparse.csr_array(rows) @ transform
+    rows = sparse.csr_array(rows) @ sparse.diags_array(1 / np.where(lengths > 0, lengths, 1))
     return np.abs(rows @ probes).max(axis=1) <= NEGLIGIBLE * abs(rows).sum(axis=1) * np.abs(probes).max()
 
 
@@ -71,39 +72,8 @@ def _null_vectors(design: sparse.csc_array, kept: Mask, starts: Floats) -> Float
     return vectors
 
 
-def _conditioned(design: Any) -> tuple[sparse.csc_array, sparse.csc_array, Mask]:
-    """The design times an upper triangular transform, that transform, and which columns are not empty.
-
-    Cross-products square a covariate's offset, so it is taken out first wherever earlier columns span it.
-    Columns then get unit length. Neither step changes which columns depend on earlier ones.
-    """
-    design = sparse.csc_array(design, dtype=float, copy=True)
-    design.sum_duplicates()
-    design.eliminate_zeros()
-    size, count = design.shape
-    before = np.sqrt(design.power(2).sum(axis=0))
-
-    # A column loses its projection on the first that has the same rows: the intercept, or its own level.
-    labels = np.random.default_rng(0).integers(2**62, size=size)
-    supports = (design != 0).astype(np.int64).T @ labels
-    _, firsts, group = np.unique(supports, return_index=True, return_inverse=True)
-    leader, columns = firsts[group], np.arange(count)
-    anchors = sparse.csc_array((leader < columns, (leader, columns)), (count, count), dtype=float).tolil()
-    # Without an intercept, the levels of the first factor add up to one.
-    counts = np.diff(design.indptr)
-    levels = int(np.searchsorted(np.cumsum(counts), size)) + 1
-    if 1 < levels < count and (design[:, :levels].sum(axis=1) == 1).all():
-        for column in levels + np.flatnonzero(counts[levels:] == size):
-            anchors[leader[column], column] = 0
-            anchors[:levels, [column]] = 1
-    anchors = anchors.tocsc()
-    along = design @ anchors
-    slopes = (along * design).sum(axis=0) / np.maximum(along.power(2).sum(axis=0), np.finfo(float).tiny)
-    transform = sparse.eye_array(count) - anchors @ sparse.diags_array(slopes)
-    design = design @ transform
-
-    after = np.sqrt(design.power(2).sum(axis=0))
-    present = after > 1e-10 * before
-    scale = 1 / np.where(present, after, np.where(before > 0, before, 1))
-    design = sparse.csc_array(design @ sparse.diags_array(scale * present))
-    return design, sparse.csc_array(transform @ sparse.diags_array(scale)), present
+def _unit_columns(design: Any) -> tuple[sparse.csc_array, Floats]:
+    """And the lengths that they had."""
+    design = sparse.csc_array(design, dtype=float)
+    lengths = np.sqrt(design.power(2).sum(axis=0))
+    return sparse.csc_array(design @ sparse.diags_array(1 / np.where(lengths > 0, lengths, 1))), lengths

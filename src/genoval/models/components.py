@@ -1,104 +1,107 @@
 """Variances as tables: estimates, heritabilities and correlations, with delta-method standard errors."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
 from genoval.common.arrays import Floats
 from genoval.common.errors import InputError, some
+from genoval.common.tables import from_rows
 from genoval.models.design import Design, Variances
-from genoval.models.parameters import FLOOR, component_name
 from genoval.models.predictor import Predictor
+from genoval.terms.covariance import FLOOR
+from genoval.terms.specification import Term
 
-Entry = tuple[int, int, int]  # block, row, column
 KEYS = ["component", "trait", "with_trait"]
+Weights = dict[str, Floats]  # on the entries of each term's stated matrix
 
 
-def labelled_entries(design: Design) -> dict[Entry, tuple[str, str, str]]:
-    return {
-        (block, a, b): (
-            component_name(first, second),
-            design.traits[first.trait],
-            design.traits[second.trait],
-        )
-        for block, effects in enumerate(design.block_effects)
-        for a, first in enumerate(effects)
-        for b, second in enumerate(effects)
-        if a <= b
-    }
+def entries(design: Design) -> Iterator[tuple[Term, int, int]]:
+    for term in design.specification.covariances.values():
+        yield from ((term, a, b) for a in range(len(term.effects)) for b in range(a, len(term.effects)))
+
+
+def _entry(term: Term, weights: dict[tuple[int, int], float]) -> Weights:
+    matrix = np.zeros((len(term.effects),) * 2)
+    matrix[tuple(np.transpose(list(weights)))] = list(weights.values())
+    return {term.name: matrix}
+
+
+def _sum(weights: Weights, variances: Variances) -> float:
+    return sum(float(np.vdot(own, variances[name])) for name, own in weights.items() if name in variances)
 
 
 class Components:
     def __init__(self, predictor: Predictor) -> None:
-        self.design, self.estimation = predictor.design, predictor.estimation
-        self.system, self.labels = predictor.system, labelled_entries(self.design)
-        self.variances = [matrix.copy() for matrix in predictor.variances]
-        self.boundary = [np.zeros(matrix.shape, dtype=bool) for matrix in self.variances]
-        if self.estimation:
-            self.boundary = self.estimation.at_boundary
-            for matrix, flagged in zip(self.variances, self.boundary, strict=True):
-                matrix[flagged.diagonal(), :] = matrix[:, flagged.diagonal()] = 0
+        self.design, self.estimation, self.system = predictor.design, predictor.estimation, predictor.system
+        self.variances = self.design.stated(predictor.variances)
+        self.boundary = {name: np.zeros(matrix.shape, dtype=bool) for name, matrix in self.variances.items()}
+        for name in self.boundary if self.estimation else ():
+            self.boundary[name] = flagged = self.estimation.is_at_boundary(name)  # type: ignore[union-attr]
+            self.variances[name] = np.where(flagged.diagonal() | flagged.diagonal()[:, None], 0, self.variances[name])
 
     def variance_table(self) -> pd.DataFrame:
         rows = [
-            (*label, self.variances[block][a, b], self._se({(block, a, b): 1.0}), self.boundary[block][a, b])
-            for (block, a, b), label in self.labels.items()
+            (
+                *term.label(a, b),
+                self.variances[term.name][a, b],
+                self._se(_entry(term, {(a, b): 1})),
+                self.boundary[term.name][a, b],
+            )
+            for term, a, b in entries(self.design)
         ]
-        return pd.DataFrame(rows, columns=[*KEYS, "estimate", "se", "at_boundary"])
+        return from_rows("variances", rows)
 
     def heritability_table(self, level: float) -> pd.DataFrame:
         """Each inherited effect's share of the variance of a record of weight 1, with any random slopes at zero.
 
         The covariance of direct and maternal effects counts once, as in Willham (1972).
         """
-        rows, blocks = [], self.design.block_effects
-        inherited = [n for n, g in enumerate(self.design.groups) if g.relationship.kind != "independent"]
-        for trait, name in enumerate(self.design.traits):
-            parts = [
-                (block, a, b)
-                for block, a, b in self.labels
-                if all(blocks[block][e].trait == trait and not blocks[block][e].is_slope for e in (a, b))
-            ]
-            total = sum(self.variances[block][a, b] for block, a, b in parts)
-            for block, a, b in parts:
-                if a == b and block in (inherited or [0]):
-                    share = self.variances[block][a, a] / total
-                    slopes = {part: ((part == (block, a, a)) - share) / total for part in parts}
-                    se, limits = self._se(slopes), np.full(2, np.nan)
-                    if se > 0:
-                        step = self._step(slopes)
-                        growth = sum(step[n][row, column] for n, row, column in parts) / total
-                        limits = share_interval(share, se, level, self._widening(step), growth)
-                    rows.append((blocks[block][a].name, name, share, se, *limits))
-        return pd.DataFrame(rows, columns=["component", "trait", "estimate", "se", "lower", "upper"])
+        rows, terms = [], list(self.design.terms.values())
+        for trait in self.design.traits:
+            total = {}
+            for name, term in self.design.specification.covariances.items():
+                counts = np.array([effect.trait == trait and not effect.is_slope for effect in term.effects])
+                total[name] = np.triu(np.outer(counts, counts)).astype(float)
+            for term in (own.stated for own in [own for own in terms if own.is_related] or terms[:1]):
+                for a in np.flatnonzero(total[term.name].diagonal()).tolist():
+                    rows.append((term.effects[a].name, trait, *self._share(_entry(term, {(a, a): 1}), total, level)))
+        return from_rows("heritability", rows)
+
+    def _share(self, part: Weights, total: Weights, level: float) -> tuple[float, ...]:
+        """The estimate, its standard error and its limits."""
+        size = _sum(total, self.variances)
+        share = _sum(part, self.variances) / size
+        gradient = {name: (part.get(name, 0) - share * own) / size for name, own in total.items()}
+        if self.estimation is None or not (se := self._se(gradient)) > 0:
+            return share, self._se(gradient), np.nan, np.nan
+        # The likeliest change of all the variances that raises the share by one standard error.
+        changes = iter(self.estimation.sampling_covariance @ self.estimation.gradient(gradient) / se)
+        step = Variances({name: 0 * matrix for name, matrix in self.variances.items()})
+        step |= {
+            name: np.sum([next(changes) * own for own in stack], axis=0)
+            for name, stack in self.estimation.stacks.items()
+        }
+        return (
+            share,
+            se,
+            *share_interval(share, se, level, self._widening(self.design.coded(step)), _sum(total, step) / size),
+        )
 
     def correlation_table(self) -> pd.DataFrame:
         rows = []
-        for (block, a, b), label in self.labels.items():
-            matrix = self.variances[block]
+        for term, a, b in entries(self.design):
+            matrix = self.variances[term.name]
             if a != b and (product := matrix[a, a] * matrix[b, b]) > 0:
                 r = matrix[a, b] / np.sqrt(product)
-                slopes = {(block, a, b): 1 / np.sqrt(product)} | {
-                    (block, e, e): -r / (2 * matrix[e, e]) for e in (a, b)
-                }
-                rows.append((*label, r, self._se(slopes)))
-        return pd.DataFrame(rows, columns=[*KEYS, "estimate", "se"])
+                gradient = {(a, b): 1 / np.sqrt(product)} | {(e, e): -r / (2 * matrix[e, e]) for e in (a, b)}
+                rows.append((*term.label(a, b), r, self._se(_entry(term, gradient))))
+        return from_rows("correlations", rows)
 
-    def _se(self, slopes: dict[Entry, float]) -> float:
-        if self.estimation is None:
-            return np.nan
-        gradient = np.array([slopes.get((block, a, b), 0.0) for block, a, b in self.estimation.entries])
-        return float(np.sqrt(gradient @ self.estimation.sampling_covariance @ gradient))
-
-    def _step(self, slopes: dict[Entry, float]) -> Variances:
-        """The likeliest change of all the variances that raises a function of them by one standard error."""
-        assert self.estimation is not None
-        entries, step = self.estimation.entries, [np.zeros_like(matrix) for matrix in self.variances]
-        gradient = np.array([slopes.get((block, a, b), 0.0) for block, a, b in entries])
-        changes = self.estimation.sampling_covariance @ gradient / self._se(slopes)
-        for (block, a, b), change in zip(entries, changes, strict=True):
-            step[block][a, b] = step[block][b, a] = change
-        return step
+    def _se(self, gradient: Weights) -> float:
+        return np.nan if self.estimation is None else self.estimation.standard_error(gradient)
 
     def _widening(self, step: Variances) -> float:
         """The relative growth of the standard error over a step that adds W to V: tr (PW)³ / tr (PW)².
@@ -123,7 +126,7 @@ def share_interval(share: float, se: float, level: float, widening: float, growt
 
 
 def variances_from_table(design: Design, table: pd.DataFrame) -> Variances:
-    """The matrices in a table like `variance_table`'s. With one trait, the trait columns may be left out."""
+    """From a table like `variance_table`'s. With one trait, the trait columns may be left out."""
     if len(design.traits) == 1 and "trait" not in table:
         table = table.assign(trait=design.traits[0])
     if absent := {"component", "trait", "estimate"} - set(table.columns):
@@ -139,38 +142,39 @@ def variances_from_table(design: Design, table: pd.DataFrame) -> Variances:
     ):
         if not np.isfinite(value) or given.setdefault(key, value) != value:
             raise InputError(f"The given variances need exactly one number for {', '.join(key)}. Correct that row.")
-    variances, labels = (
-        [np.zeros((len(effects),) * 2) for effects in design.block_effects],
-        labelled_entries(design),
-    )
-    for (block, a, b), (component, trait, other) in labels.items():
-        mirrored = given.get((component, other, trait)) if not component.startswith("cov(") else None
+    variances = {name: np.zeros((len(term.effects),) * 2) for name, term in design.specification.covariances.items()}
+    unknown = {key[0] for key in given if key[1] in design.traits}
+    for term, a, b in entries(design):
+        component, trait, other = term.label(a, b)
+        mirrored = given.get((component, other, trait)) if term.effects[a].name == term.effects[b].name else None
         if (value := given.get((component, trait, other), mirrored)) is None:
             raise InputError(
                 f"The given variances have no row for component {component!r}, trait {trait!r}, with_trait {other!r}. "
                 f"They have the components {some(table['component'].unique(), 10)} of the traits "
                 f"{some(table['trait'].unique(), 10)}. Correct the names, or add the row, with 0 if that is meant."
             )
-        variances[block][a, b] = variances[block][b, a] = value
-    if unknown := {key[0] for key in given if key[1] in design.traits} - {label[0] for label in labels.values()}:
+        variances[term.name][a, b] = variances[term.name][b, a] = value
+        unknown.discard(component)
+    if unknown:
         raise InputError(
             f"The given variances have {some(sorted(unknown))}, which the model lacks. Add the term or remove the row."
         )
     return admissible(design, variances)
 
 
-def admissible(design: Design, variances: Variances) -> Variances:
-    """Refuse what is no covariance matrix, and hold a zero or a singular one just inside, where REML would leave it."""
-    totals, inside = np.zeros(len(design.traits)), []
-    for effects, matrix in zip(design.block_effects, variances, strict=True):
-        np.add.at(totals, [e.trait for e in effects], matrix.diagonal().clip(0) * [not e.is_slope for e in effects])
-    for effects, matrix in zip(design.block_effects, variances, strict=True):
-        sizes = np.where(matrix.diagonal() > 0, matrix.diagonal(), totals[[effect.trait for effect in effects]])
+def admissible(design: Design, stated: dict[str, Floats]) -> Variances:
+    """In the solvers' coding. What is no covariance matrix is refused, and a singular one is held just inside."""
+    terms, totals, variances = design.specification.covariances, dict.fromkeys(design.traits, 0.0), design.coded(stated)
+    for name, term in terms.items():
+        for effect, variance in zip(term.effects, variances[name].diagonal(), strict=True):
+            totals[effect.trait] += max(variance, 0) * (not effect.is_slope)
+    for name, matrix in variances.items():
+        sizes = np.where(matrix.diagonal() > 0, matrix.diagonal(), [totals[e.trait] for e in terms[name].effects])
         smallest = np.linalg.eigvalsh(matrix / np.sqrt(np.outer(sizes, sizes)))[0] if sizes.all() else -1
         if smallest < -1e-6:
             raise InputError(
-                f"The given variances of {effects[0].name} are not a covariance matrix: a variance is negative or "
+                f"The given variances of {name} are not a covariance matrix: a variance is negative or "
                 "a correlation is beyond ±1. Correct them, or let REML estimate them."
             )
-        inside.append(matrix + max(FLOOR - smallest, 0) * np.diag(sizes))
-    return inside
+        variances[name] = matrix + max(FLOOR - smallest, 0) * np.diag(sizes)
+    return variances

@@ -1,48 +1,73 @@
-"""A mixed model as numbers: y = Xb + Σ Z u + e, with var(u) = K ⊗ G0 in each group of random effects."""
+"""A mixed model as numbers: y = Xb + Σ Z u + e, with var(u) = K ⊗ G0 in each term."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from genoval.common.arrays import Floats, Integers, Mask
+from genoval.linalg.conditioning import conditioned
 from genoval.linalg.kronecker import KroneckerRows
-from genoval.linalg.rank import independent_columns
+from genoval.linalg.rank import estimable, independent_columns
 from genoval.models.residual import Residual
 from genoval.relationships.base import Relationship
-
-# One covariance matrix for each group of random effects, then the residual one.
-Variances = list[Floats]
-
-PARENT_GROUPS = "unknown-parent group"
+from genoval.terms.specification import RESIDUAL, Effect, Specification, Term
 
 
-class Effect(NamedTuple):
-    """One random effect on one trait. `column` says whose effect a record carries: the animal's, or its dam's."""
+class Variances(dict[str, Floats]):
+    """A covariance matrix for each term, and for the residuals."""
 
-    name: str
-    trait: int
-    column: str = ""
-    is_slope: bool = False
+    @property
+    def residual(self) -> Floats:
+        return self[RESIDUAL]
 
 
 @dataclass(frozen=True, eq=False)
-class RandomGroup:
-    """Correlated effects that share a relationship. Column `level * len(effects) + effect` of Z is one unknown."""
+class RandomTerm:
+    """Column `level * len(effects) + effect` of Z is one unknown.
 
+    `carried` is Z for the effects as they are stated. The solvers work with `incidence`, for unknowns of which
+    the stated effects are `coding` times each level's.
+    """
+
+    stated: Term
     relationship: Relationship
-    effects: tuple[Effect, ...]
-    incidence: sparse.csr_array
+    carried: sparse.csr_array
+    coding: Floats
 
-    def incidence_of(self, effect: int) -> sparse.csr_array:
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        return self.stated.effects
+
+    @property
+    def is_related(self) -> bool:
+        return self.relationship.kind != "independent"
+
+    @cached_property
+    def is_recoded(self) -> bool:
+        return not np.array_equal(self.coding, np.eye(len(self.coding)))
+
+    @cached_property
+    def incidence(self) -> sparse.csr_array:
+        if not self.is_recoded:
+            return self.carried
+        coded = self.carried @ sparse.kron(sparse.eye_array(len(self.relationship)), self.coding, format="csr")
+        return coded.sorted_indices()
+
+    @cached_property
+    def parent_groups(self) -> tuple[pd.Index, sparse.csr_array]:
+        """Their labels, and the fraction of each level's genes that comes from each."""
+        return self.relationship.group_fractions() or (pd.Index([]), sparse.csr_array((len(self.relationship), 0)))
+
+    def carrying(self, effect: Effect) -> sparse.csr_array:
         """Observations × levels, for one effect."""
-        return self.incidence[:, effect :: len(self.effects)]
+        return self.carried[:, self.effects.index(effect) :: len(self.effects)]
 
-    def record_counts(self, effect: int) -> Integers:
-        return np.bincount(self.incidence_of(effect).indices, minlength=len(self.relationship))
+    def record_counts(self, effect: Effect) -> Integers:
+        return np.bincount(self.carrying(effect).indices, minlength=len(self.relationship))
 
     def multiply(self, covariance: Floats, vectors: Floats) -> Floats:
         """(K ⊗ G0) times columns of unknowns."""
@@ -58,11 +83,31 @@ class RandomGroup:
         return KroneckerRows(self.incidence, len(self.effects))
 
     def covariance_with(self, covariance: Floats, combinations: KroneckerRows) -> Floats:
-        """The dense covariance of the observations with some combinations of this group's unknowns."""
+        """The dense covariance of the observations with some combinations of this term's unknowns."""
         product = np.zeros((self.recorded.count, combinations.count))
         related = self.relationship.block(self.recorded.levels, combinations.levels)
         self.recorded.add_product(product, related, covariance, combinations)
         return product
+
+
+class FixedColumns:
+    """The fixed columns as they are stated, and X, which has their span, full rank and no large offsets.
+
+    The stated effects are `transform` times those of X, and zero where a column is not `kept`.
+    """
+
+    def __init__(self, matrix: sparse.csr_array, names: pd.DataFrame, parent_groups: dict[Effect, Integers]) -> None:
+        self.matrix, self.names, self.parent_groups = matrix, names, parent_groups
+        self._all = conditioned(matrix)
+        self.kept = independent_columns(self._all.matrix)
+        X, transform = self._all if self.kept.all() else conditioned(matrix[:, self.kept])
+        self.X = X.tocsr()
+        self.transform = sparse.eye_array(len(self.kept), format="csr")[:, self.kept] @ transform.tocsr()
+        self.log_determinant = float(np.log(np.abs(transform.diagonal())).sum())
+
+    def estimable(self, rows: sparse.csr_array) -> Mask:
+        """Which combinations of the stated effects are determined. A level without records is no reference level."""
+        return estimable(self._all.matrix, self.kept, rows @ self._all.transform)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,18 +118,28 @@ class Design:
     With `is_threshold`, y numbers the ordered categories from 0.
     """
 
-    traits: tuple[str, ...]
+    specification: Specification
     y: Floats
     record: Integers
     trait: Integers
     weights: Floats
     fixed: sparse.csr_array
     fixed_names: pd.DataFrame
-    groups: tuple[RandomGroup, ...]
+    terms: dict[str, RandomTerm]
     is_threshold: bool = False
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def traits(self) -> tuple[str, ...]:
+        return self.specification.traits
+
+    def of_trait(self, name: str) -> Mask:
+        return self.trait == self.traits.index(name)
+
+    def term_of(self, effect: Effect) -> RandomTerm:
+        return next(term for term in self.terms.values() if effect in term.effects)
 
     def subset(self, keep: Mask) -> "Design":
         """The same unknowns with fewer observations."""
@@ -95,81 +150,89 @@ class Design:
             trait=self.trait[keep],
             weights=self.weights[keep],
             fixed=self.fixed[keep],
-            groups=tuple(replace(group, incidence=group.incidence[keep]) for group in self.groups),
+            terms={name: replace(term, carried=term.carried[keep]) for name, term in self.terms.items()},
         )
 
     def with_observations(self, y: Floats, weights: Floats) -> "Design":
         """A linear model for other values of the same observations."""
         return self._with_same_columns(replace(self, y=y, weights=weights, is_threshold=False))
 
-    def with_relationships(self, relationships: list[Relationship]) -> "Design":
+    def with_relationships(self, relationships: dict[str, Relationship]) -> "Design":
         """Other relationships among the same levels. Any unknown-parent groups stay as they are."""
-        groups = tuple(replace(g, relationship=r) for g, r in zip(self.groups, relationships, strict=True))
-        return self._with_same_columns(replace(self, groups=groups))
+        terms = {name: replace(term, relationship=relationships[name]) for name, term in self.terms.items()}
+        return self._with_same_columns(replace(self, terms=terms))
 
     def _with_same_columns(self, other: "Design") -> "Design":
-        other.__dict__.update(columns=self.columns, X=self.X)  # spares the search for aliased columns
+        other.__dict__.update(columns=self.columns)  # spares the search for aliased columns
         return other
+
+    def stated(self, variances: dict[str, Floats], *, inverse: bool = False) -> Variances:
+        """From the solvers' coding to that of the stated effects. Stacks of matrices do too."""
+        found = Variances(variances)
+        for name in variances.keys() & self.terms.keys():
+            coding = np.linalg.inv(self.terms[name].coding) if inverse else self.terms[name].coding
+            found[name] = coding @ variances[name] @ coding.T
+        return found
+
+    def coded(self, variances: dict[str, Floats]) -> Variances:
+        return self.stated(variances, inverse=True)
 
     @cached_property
     def residual(self) -> Residual:
         return Residual(self.record, self.trait, self.weights, len(self.traits))
 
     @cached_property
-    def block_effects(self) -> list[tuple[Effect, ...]]:
-        """What the rows of each matrix in `Variances` stand for."""
-        residual = tuple(Effect("residual", trait) for trait in range(len(self.traits)))
-        return [*(group.effects for group in self.groups), residual]
-
-    @cached_property
-    def columns(self) -> "FixedColumns":
+    def columns(self) -> FixedColumns:
         """The fixed columns, followed by one covariate for each unknown-parent group and effect."""
         matrices, names, parent_groups = [self.fixed], [self.fixed_names], {}
-        for number, group in enumerate(self.groups):
-            if (found := group.relationship.group_fractions()) is None:
-                continue
-            labels, fractions = found
-            for position, effect in enumerate(group.effects):
-                parent_groups[number, position] = sum(map(len, names)) + np.arange(len(labels))
-                matrices.append(group.incidence_of(position) @ fractions)
-                label = {"trait": self.traits[effect.trait], "term": f"{PARENT_GROUPS} ({effect.name})"}
+        for term in self.terms.values():
+            labels, fractions = term.parent_groups
+            for effect in term.effects if len(labels) else ():
+                parent_groups[effect] = sum(map(len, names)) + np.arange(len(labels))
+                matrices.append(term.carrying(effect) @ fractions)
+                label = {"trait": effect.trait, "term": f"unknown-parent group ({effect.name})"}
                 names.append(pd.DataFrame(label | {"coefficient": labels}))
-        matrix = sparse.hstack(matrices, format="csr")
-        return FixedColumns(matrix, pd.concat(names, ignore_index=True), independent_columns(matrix), parent_groups)
+        return FixedColumns(sparse.hstack(matrices, format="csr"), pd.concat(names, ignore_index=True), parent_groups)
 
-    @cached_property
+    @property
     def X(self) -> sparse.csr_array:
-        """The fixed columns that are fitted: of full rank."""
-        return self.columns.matrix[:, self.columns.kept]
+        return self.columns.X
 
     @property
     def equation_count(self) -> int:
-        return self.X.shape[1] + sum(group.incidence.shape[1] for group in self.groups)
+        return self.X.shape[1] + sum(term.carried.shape[1] for term in self.terms.values())
 
     @property
     def has_one_random_variance(self) -> bool:
-        return [len(effects) for effects in self.block_effects] == [1, 1]
+        return len(self.specification.effects) == len(self.traits) == 1
 
     def multiply(self, variances: Variances, vectors: Floats) -> Floats:
         """V times columns of observations."""
-        product = self.residual.covariance(variances[-1]) @ vectors
-        for group, covariance in zip(self.groups, variances, strict=False):
-            product += group.incidence @ group.multiply(covariance, group.incidence.T @ vectors)
+        product = self.residual.covariance(variances.residual) @ vectors
+        for name, term in self.terms.items():
+            product += term.incidence @ term.multiply(variances[name], term.incidence.T @ vectors)
         return product
 
-    def draw(self, variances: Variances, count: int, random: np.random.Generator) -> tuple[Floats, list[Floats]]:
+    def derivatives(self, directions: dict[str, Floats], projected: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """dV Py and dG Z′Py, for each change dG in a stack of them for each term."""
+        for name, stack in directions.items():
+            if name == RESIDUAL:
+                yield from ((self.residual.covariance(direction) @ projected, np.zeros(1)) for direction in stack)
+                continue
+            term, count = self.terms[name], projected.shape[1]
+            related = term.multiply(np.eye(len(term.effects)), term.incidence.T @ projected)
+            related = (
+                related.reshape(len(term.relationship), -1, count).transpose(0, 2, 1).reshape(-1, len(term.effects))
+            )
+            for direction in stack:
+                effects = (related @ direction).reshape(-1, count, len(direction)).transpose(0, 2, 1).reshape(-1, count)
+                yield term.incidence @ effects, effects
+
+    def draw(self, variances: Variances, count: int, random: np.random.Generator) -> tuple[Floats, dict[str, Floats]]:
         """Columns of observations from N(0, V), and the random effects behind them."""
-        observations, drawn = self.residual.draw(variances[-1], count, random), []
-        for group, covariance in zip(self.groups, variances, strict=False):
-            size = len(group.effects)
-            related = group.relationship.draw(size * count, random).reshape(-1, size, count)
-            drawn.append((np.linalg.cholesky(covariance) @ related).reshape(-1, count))
-            observations += group.incidence @ drawn[-1]
+        observations, drawn = self.residual.draw(variances.residual, count, random), {}
+        for name, term in self.terms.items():
+            related = term.relationship.draw(len(term.effects) * count, random).reshape(-1, len(term.effects), count)
+            drawn[name] = (np.linalg.cholesky(variances[name]) @ related).reshape(-1, count)
+            observations += term.incidence @ drawn[name]
         return observations, drawn
-
-
-class FixedColumns(NamedTuple):
-    matrix: sparse.csr_array
-    names: pd.DataFrame
-    kept: Mask
-    parent_groups: dict[tuple[int, int], Integers]  # (group, effect) -> its columns

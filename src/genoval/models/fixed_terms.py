@@ -8,8 +8,8 @@ from scipy import sparse
 
 from genoval.common.arrays import Integers
 from genoval.common.ids import as_ids
-from genoval.terms.expressions import Names
-from genoval.terms.formula import Term
+from genoval.terms.expressions import label
+from genoval.terms.specification import Product
 from genoval.terms.variables import Value, is_factor
 
 Name = list[tuple[int, str]]  # a coefficient's parts, each with its place in the term
@@ -23,7 +23,7 @@ class FixedTerm(NamedTuple):
     levels: int
 
 
-def build_terms(terms: list[Term], values: dict[str, Value], rows: Integers, names: Names) -> list[FixedTerm]:
+def build_terms(terms: list[Product], values: dict[str, Value], rows: Integers) -> list[FixedTerm]:
     """`values` holds each factor for all records, and `rows` picks the complete ones."""
     built, spanned = [], {frozenset(term) for term in terms}
     for term in terms:
@@ -32,7 +32,7 @@ def build_terms(terms: list[Term], values: dict[str, Value], rows: Integers, nam
         cell_names: list[Name] = [[]]
         products: list[tuple[Name, np.ndarray]] = [([], np.ones(len(rows)))]
         for place, factor in enumerate(term):
-            value, label = values[factor].iloc[rows], names.show(factor)
+            value, name = values[factor].iloc[rows], label(factor)
             if is_factor(value):
                 value = value.cat.remove_unused_categories()
                 levels, codes = as_ids(value.cat.categories).to_numpy(), value.cat.codes.to_numpy()
@@ -42,17 +42,17 @@ def build_terms(terms: list[Term], values: dict[str, Value], rows: Integers, nam
                 elif not margin:
                     spanned.add(margin)  # without an intercept, the first factor stands in for it
                 seen, cell = np.unique(cell * len(levels) + codes, return_inverse=True)
-                cell_names = [[*cell_names[s // len(levels)], (place, label + levels[s % len(levels)])] for s in seen]
+                cell_names = [[*cell_names[s // len(levels)], (place, name + levels[s % len(levels)])] for s in seen]
             else:
                 parts = value.items() if isinstance(value, pd.DataFrame) else [("", value)]
                 products = [
-                    ([*n, (place, f"{label}{part}")], p * x.to_numpy()) for part, x in parts for n, p in products
+                    ([*n, (place, f"{name}{part}")], p * x.to_numpy()) for part, x in parts for n, p in products
                 ]
         used, position = np.unique(cell[counted], return_inverse=True)
         where, shape = (np.flatnonzero(counted), position), (len(rows), len(used))
         matrix = sparse.hstack([sparse.csr_array((p[counted], where), shape) for _, p in products], format="csr")
         coefficients = [":".join(text for _, text in sorted(cell_names[c] + n)) for n, _ in products for c in used]
         kinds = dict.fromkeys("factor" if is_factor(values[factor]) else "covariate" for factor in term)
-        label, kind = ":".join(map(names.show, term)) or "(Intercept)", " by ".join(kinds) or "intercept"
-        built.append(FixedTerm(label, kind, matrix, coefficients if term else [label], len(cell_names) * len(products)))
+        name, kind = ":".join(map(label, term)) or "(Intercept)", " by ".join(kinds) or "intercept"
+        built.append(FixedTerm(name, kind, matrix, coefficients if term else [name], len(cell_names) * len(products)))
     return built

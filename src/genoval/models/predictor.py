@@ -7,34 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from genoval.common.arrays import Floats, Integers, Mask
+from genoval.common.arrays import Floats, Mask
 from genoval.common.progress import progress
+from genoval.linalg.dense_blocks import spans
 from genoval.models.design import Design, Variances
-from genoval.models.reml import Estimation
-from genoval.models.system import Solution, System
-from genoval.models.whitened import WhitenedSystem
-
-
-@dataclass(frozen=True)
-class Target:
-    """Linear combinations t of random effects (by group) and residuals. Their BLUP is B'Py, with B = cov(y, t)."""
-
-    random: dict[int, sparse.csr_array]
-    residual: sparse.csr_array | None = None
-
-    @classmethod
-    def levels(cls, design: Design, group: int, effect: int, levels: Integers) -> "Target":
-        """One effect of some individuals."""
-        size, unknowns = len(design.groups[group].effects), design.groups[group].incidence.shape[1]
-        rows = (np.ones(len(levels)), levels * size + effect, np.arange(len(levels) + 1))
-        return cls({group: sparse.csr_array(rows, shape=(len(levels), unknowns))})
-
-    def combined(self, weights: sparse.csr_array) -> "Target":
-        residual = None if self.residual is None else weights @ self.residual
-        return Target({group: weights @ rows for group, rows in self.random.items()}, residual)
-
-    def __len__(self) -> int:
-        return next(iter(self.random.values())).shape[0]
+from genoval.models.predictand import Predictand, Target
+from genoval.models.reml.driver import Estimation, Round
+from genoval.models.solvers.system import DirectSystem, Solution, System
+from genoval.models.solvers.whitened import WhitenedSystem
 
 
 class Liability(NamedTuple):
@@ -50,7 +30,8 @@ class Predictor:
     system: System
     estimation: Estimation | None = None  # None if the variances were given
     liability: Liability | None = None
-    _error_variances: dict[int, Floats] = field(default_factory=dict, init=False)
+    log: list[Round] = field(default_factory=list)
+    _errors: dict[str, Floats] = field(default_factory=dict, init=False)
 
     @property
     def design(self) -> Design:
@@ -58,11 +39,17 @@ class Predictor:
 
     @property
     def variances(self) -> Variances:
+        """In the solvers' coding."""
         return self.system.variances
 
     @property
-    def thresholds(self) -> Floats | None:
-        return None if self.liability is None else self.liability.thresholds
+    def direct(self) -> DirectSystem | None:
+        """Only a system that factorises gives a likelihood and errors."""
+        return self.system if isinstance(self.system, DirectSystem) else None
+
+    @property
+    def log_likelihood(self) -> float | None:
+        return None if self.direct is None else self.direct.log_likelihood
 
     @property
     def columns_per_block(self) -> int:
@@ -71,25 +58,32 @@ class Predictor:
 
     @cached_property
     def _residual_covariance(self) -> sparse.csr_array:
-        return self.design.residual.covariance(self.variances[-1])
+        return self.design.residual.covariance(self.variances.residual)
+
+    def fixed_effects(self, solution: Solution | None = None) -> Floats:
+        """Estimates for all of `design.columns`, with zero for the aliased ones."""
+        return self.design.columns.transform @ (solution or self.system.solution).fixed
 
     def predict(self, target: Target, solution: Solution | None = None) -> Floats:
-        """The BLUP of a target, from the fit's own observations or from a solution for others."""
+        """A target's predictions, from the fit's own observations or from a solution for others."""
         solution = solution or self.system.solution
-        predicted = sum(rows @ solution.random(group) for group, rows in target.random.items())
+        predicted = self._random_part(target, solution)
+        return predicted if target.fixed is None else predicted + target.fixed @ self.fixed_effects(solution)
+
+    def _random_part(self, target: Target, solution: Solution) -> Floats:
+        predicted = sum(rows @ solution.random(term) for term, rows in target.random.items())
         if target.residual is not None:
             predicted += target.residual @ (self._residual_covariance @ solution.projected)
         return np.asarray(predicted)
 
     def covariance_times(self, target: Target, vectors: Floats, rough: bool = False) -> Floats:
-        """var(t̂) = B'PB times columns: one more right-hand side each, and no inverse."""
-        starts = range(0, vectors.shape[1], self.columns_per_block)
-        blocks = [vectors[:, start : start + self.columns_per_block] for start in starts]
-        solutions = (self.system.solve(self._spread(target, block), rough) for block in progress("Intervals", blocks))
-        return np.hstack([self.predict(target, solution) for solution in solutions])
+        """B'PB times columns: one more right-hand side each, and no inverse."""
+        blocks = progress("Intervals", spans(vectors.shape[1], self.columns_per_block))
+        solutions = (self.system.solve(self._spread(target, vectors[:, block]), rough) for block in blocks)
+        return np.hstack([self._random_part(target, solution) for solution in solutions])
 
     def covariance(self, target: Target) -> Floats:
-        """var(t̂) in full."""
+        """B'PB in full: the covariance of the predictions, but for their fixed part."""
         if not isinstance(self.system, WhitenedSystem):
             return self.covariance_times(target, np.eye(len(target)))
         residual = None if target.residual is None else self._residual_covariance @ target.residual.T
@@ -98,51 +92,45 @@ class Predictor:
     def _spread(self, target: Target, vectors: Floats) -> Floats:
         """B times columns."""
         spread = 0.0 if target.residual is None else self._residual_covariance @ (target.residual.T @ vectors)
-        for number, rows in target.random.items():
-            group = self.design.groups[number]
-            spread += group.incidence @ group.multiply(self.variances[number], rows.T @ vectors)
+        for name, rows in target.random.items():
+            term = self.design.terms[name]
+            spread += term.incidence @ term.multiply(self.variances[name], rows.T @ vectors)
         return np.asarray(spread)
 
-    def fixed_effects(self, solution: Solution | None = None) -> Floats:
-        """Estimates for all of `design.columns`, with zero for the aliased ones."""
-        solution, kept = solution or self.system.solution, self.design.columns.kept
-        estimates = np.zeros((len(kept), solution.fixed.shape[1]))
-        estimates[kept] = solution.fixed
-        return estimates
+    def error_covariances(self, term: str) -> Floats:
+        """Levels × effects × effects."""
+        assert self.direct is not None
+        if term not in self._errors:
+            self._errors[term] = self.direct.error_covariances(term)
+        return self._errors[term]
 
-    def error_variances(self, group: int) -> Floats:
-        """Levels × effects, without unknown-parent groups."""
-        if group not in self._error_variances:
-            self._error_variances[group] = np.maximum(self.system.error_variances(group), 0)
-        return self._error_variances[group]
+    def error_variances(self, predictand: Predictand) -> Floats:
+        """Without unknown-parent groups."""
+        ((name, _, levels, weights),) = predictand.parts
+        return np.maximum(self.error_covariances(name) @ weights @ weights, 0)[levels]
 
-    def reliabilities(self, group: int, effect: int) -> Floats:
-        errors = self.error_variances(group)[:, effect]
-        if np.isnan(errors).all():
-            return errors
-        prior = self.design.groups[group].relationship.diagonal() * self.variances[group][effect, effect]
+    def reliabilities(self, predictand: Predictand) -> Floats | None:
+        if self.direct is None:
+            return None
+        errors, prior = self.error_variances(predictand), predictand.variances(self.variances)
         return np.clip(1 - np.divide(errors, prior, out=np.ones_like(prior), where=prior > 0), 0, 1)
 
-    def values(self, group: int, effect: int, solution: Solution | None = None) -> Floats:
-        """The predictions of one effect for every level (rows), with what unknown-parent groups contribute."""
-        found, solution = self.design.groups[group], solution or self.system.solution
-        values = solution.random(group)[effect :: len(found.effects)]
-        if (parent_groups := found.relationship.group_fractions()) is None:
-            return values
-        return (
-            values + parent_groups[1] @ self.fixed_effects(solution)[self.design.columns.parent_groups[group, effect]]
-        )
+    def standard_errors(self, predictand: Predictand) -> Floats | None:
+        if self.direct is None:
+            return None
+        return np.sqrt((self.error_variances(predictand) + self.fixed_part_errors(predictand.target)).clip(0))
 
-    def parent_group_errors(self, group: int, effect: int, weights: sparse.csr_array) -> Floats:
-        """What estimating unknown-parent groups adds to the error variance of `weights @ values`."""
-        found, columns = self.design.groups[group], self.design.columns
-        if (parent_groups := found.relationship.group_fractions()) is None:
-            return np.zeros(weights.shape[0])
-        own = columns.parent_groups[group, effect]
-        contrasts = sparse.eye_array(len(columns.kept), format="csr")[columns.kept][:, own].toarray()
-        estimators = self.system.fixed_weights(contrasts)
+    def fixed_part_errors(self, target: Target) -> Floats:
+        """What estimating its fixed part, the unknown-parent groups, adds to each of a target's error variances."""
+        if target.fixed is None:
+            return np.zeros(len(target))
+        used = np.unique(target.fixed.indices)
+        estimators = self.system.fixed_weights(self.design.columns.transform[used].T.toarray())
         among = estimators.T @ self.design.multiply(self.variances, estimators)
         # The groups' estimates are uncorrelated with û, but not with u.
-        with_truth = found.multiply(self.variances[group], found.incidence.T @ estimators)[effect :: len(found.effects)]
-        fractions = weights @ parent_groups[1]
-        return fractions.multiply(fractions @ among - 2 * (weights @ with_truth)).sum(axis=1)
+        terms, fractions = self.design.terms, target.fixed[:, used]
+        with_truth = sum(
+            rows @ terms[name].multiply(self.variances[name], terms[name].incidence.T @ estimators)
+            for name, rows in target.random.items()
+        )
+        return fractions.multiply(fractions @ among - 2 * with_truth).sum(axis=1)

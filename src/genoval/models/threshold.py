@@ -7,7 +7,6 @@ stays nearly unbiased with one record for each animal.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,11 +15,12 @@ from genoval.common.arrays import Floats, Mask
 from genoval.common.errors import InputError, ModelError
 from genoval.common.progress import progress
 from genoval.models.design import Design, Variances
-from genoval.models.parameters import Parameters
 from genoval.models.predictor import Liability, Predictor
 from genoval.models.probit import category, expected_information, improved_thresholds
-from genoval.models.reml import Climb, Estimation, Slope, reml, slope_at
-from genoval.models.system import DirectSystem
+from genoval.models.reml.driver import AverageInformation, Derivatives, Estimation, derivatives_at, reml
+from genoval.models.reml.parameters import Parameters
+from genoval.models.solvers.system import DirectSystem
+from genoval.terms.specification import RESIDUAL
 
 MOST_SWEEPS = 200
 TOLERANCE = 1e-6
@@ -150,47 +150,44 @@ def fit_threshold(
 ) -> Predictor:
     """A partial fit takes the `whole` fit's thresholds and weights, so that the two differ by their records alone."""
     thresholds, weights = whole or (None, None)
-    propagation, estimation = Propagation(design, factorize, thresholds), None
+    propagation, estimation, log = Propagation(design, factorize, thresholds), None, []
     if variances is None:
-        variances, estimation = _estimate(propagation)
-    elif not np.isclose(variances[-1][0, 0], 1):
+        informative = propagation.working(propagation.sites).subset(propagation.active)
+        search = _Flattened(Parameters(informative, {RESIDUAL: np.ones((1, 1))}), updates_below=0.5, tolerance=2e-4)
+        (variances, estimation), log = _estimate(propagation, search), search.log
+    elif not np.isclose(variances.residual[0, 0], 1):
         raise InputError("On the liability scale the residual variance is 1. Divide the given variances by theirs.")
     likelihood = propagation(variances).log_likelihood
     system = propagation.linearized(variances, weights)
     system.log_likelihood = likelihood
-    return Predictor(system, estimation, Liability(design, propagation.thresholds, propagation.active))
+    return Predictor(system, estimation, Liability(design, propagation.thresholds, propagation.active), log)
 
 
-class _FlatClimb(Climb):
+class _Flattened(AverageInformation):
     """The working observations move with the variances, which the average information does not see.
 
     At a high heritability the likelihood is then tens of times flatter than it says, which is more than
-    `Climb` will learn from a step. So the information is first lowered along the last one.
+    a BFGS update accepts. So the information is first lowered along the last one.
     """
 
-    def propose(self, variances: Variances, slope: Slope) -> Floats:
+    def step(self, theta: Floats, derivatives: Derivatives, likelihood: float, precision: str = "double") -> Floats:
         if self.secants:
-            step, change = self.secants[-1]
-            along = slope.information @ step
+            (step, change), information = self.secants[-1], derivatives.information
+            along = information @ step
             excess = 1 - np.clip(2 * (step @ change) / (step @ along), 0.02, 1)
-            slope = slope._replace(information=slope.information - excess * np.outer(along, along) / (step @ along))
-        return super().propose(variances, slope)
+            derivatives = derivatives._replace(
+                information=information - excess * np.outer(along, along) / (step @ along)
+            )
+        return super().step(theta, derivatives, likelihood)
 
 
-def _estimate(propagation: Propagation) -> tuple[Variances, Estimation]:
-    informative = propagation.working(propagation.sites).subset(propagation.active)
-    free = Parameters(informative).free
-    parameters = Parameters(informative, [*free[:-1], np.zeros((1, 1), dtype=bool)])
-    start = [*(matrix / 2 for matrix in parameters.start()[:-1]), np.ones((1, 1))]
-    system, estimation = reml(propagation, _FlatClimb(parameters, learns_below=0.5, tolerance=2e-4), start)
-    variances, gradient = system.variances, slope_at(system, parameters).gradient
-    if any(flagged.any() for flagged in estimation.at_boundary):
-        return variances, estimation
-    step = 0.01 * min(np.linalg.eigvalsh(parameters.standardized(variances))[0], 0.1)
-    moved = [
-        slope_at(propagation(parameters.moved(variances, step * unit)), parameters).gradient
-        for unit in np.eye(len(gradient))
-    ]
-    information = (gradient - np.array(moved)) / step
-    covariance = np.linalg.inv((information + information.T) / 2) * np.outer(parameters.scale, parameters.scale)
-    return variances, replace(estimation, sampling_covariance=covariance)
+def _estimate(propagation: Propagation, search: AverageInformation) -> tuple[Variances, Estimation]:
+    """Inside the parameter space, the information comes from differences of the gradient."""
+    parameters = search.parameters
+    system, theta, (gradient, information) = reml(propagation, search, parameters.start() / 2)
+    if not any(flagged.any() for flagged in parameters.at_boundary(theta).values()):
+        step = 0.01 * min(np.linalg.eigvalsh(parameters.constraints(theta)[0])[0], 0.1)
+        nearby = theta + step * np.eye(len(theta))
+        moved = [derivatives_at(propagation(parameters.variances(at)), parameters, at).gradient for at in nearby]
+        information = (gradient - np.array(moved)) / step
+    return system.variances, search.estimation(theta, (information + information.T) / 2)

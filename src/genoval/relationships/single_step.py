@@ -1,7 +1,7 @@
 """The single-step matrix H: the pedigree's relationships, corrected by those of the genotyped."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -26,11 +26,11 @@ EXACT_DIAGONAL_UP_TO, DIAGONAL_PROBES = 10_000, 128
 
 
 def single_step_relationship(
-    pedigree_relationship: Any,
-    genomic_relationship: Any,
+    pedigree_relationship: Relationship | pd.DataFrame,
+    genomic_relationship: Relationship | pd.DataFrame | None,
     *,
     blend: float = 0.05,
-    tune: str = "before",
+    tune: Literal["before", "after", "none"] = "before",
     tau: float = 1,
     omega: float = 1,
 ) -> "SingleStepRelationship":

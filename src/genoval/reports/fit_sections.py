@@ -114,7 +114,7 @@ def variances(findings: Findings) -> Section | None:
     blocks: list[Block] = [table]
     if (runs := findings.tables.get("convergence")) is not None:
         blocks.append(Items([_convergence(run, len(runs) > 1) for run in runs.itertuples()]))
-    return Section("Variances", blocks, shows=["variances", "heritability", "convergence"])
+    return Section("Variances", blocks, shows=["variances", "heritability", "convergence", "reml_log"])
 
 
 def _convergence(run: pd.Series, is_named: bool) -> str:
@@ -129,7 +129,10 @@ def correlations(findings: Findings) -> Section | None:
     if (frame := findings.tables.get("correlations")) is None:
         return None
     groups = [*varying(frame, ["model"]), "component"]
-    between = frame[(frame["trait"] != frame["with_trait"]) & ~frame["component"].str.startswith("cov(")]
+    between = frame[
+        (frame["trait"] != frame["with_trait"])
+        & frame["component"].isin([*findings.tables["terms"]["term"], "residual"])
+    ]
     traits = pd.Index(pd.unique(between[["trait", "with_trait"]].to_numpy().ravel()))
     blocks: list[Block] = []
     if len(traits) > 2:

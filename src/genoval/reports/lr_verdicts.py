@@ -116,7 +116,7 @@ def _accuracy(findings: Findings, each: dict[str, pd.DataFrame]) -> Verdict:
     measures = {"predictivity": predictivity, "the square root of reliability": root}
     # Dividing by a tiny heritability spreads it beyond the whole range of a correlation.
     spread = (predictivity["upper"] - predictivity["lower"]).fillna(predictivity["estimate"].abs())
-    is_misleading = (spread > 2).any() or _is_noted(findings, "rather than as an accuracy")
+    is_misleading = (spread > 2).any() or _is_noted(findings, "off-scale")
     if is_misleading:
         del measures["predictivity"]
     defined = [(name, rows) for name, rows in measures.items() if rows["estimate"].notna().any()]
@@ -199,7 +199,7 @@ def _cautions(findings: Findings, rows: pd.DataFrame) -> list[str]:
             f"Here {misses or 'none'} {'does' if misses < 2 else 'do'}."
         )
     cautions += independence_cautions(findings, rows)
-    if _is_noted(findings, "the bias cannot detect"):
+    if _is_noted(findings, "absorbed-shift"):
         cautions.append(
             "A fixed level occurs only in the removed records, so the bias cannot detect a shift that they share."
         )
@@ -213,9 +213,9 @@ def _cautions(findings: Findings, rows: pd.DataFrame) -> list[str]:
     return cautions
 
 
-def _is_noted(findings: Findings, phrase: str) -> bool:
+def _is_noted(findings: Findings, code: str) -> bool:
     """Some notes change how a verdict must be read."""
-    return any(phrase in note for note in findings.notes)
+    return code in findings.note_codes
 
 
 def independence_cautions(findings: Findings, rows: pd.DataFrame) -> list[str]:

@@ -61,7 +61,7 @@ def _with_commas(value: str) -> str:
 
 
 def notes(findings: Findings) -> Section | None:
-    return Section("Notes", [Items(findings.notes)]) if findings.notes else None
+    return Section("Notes", [Items(list(findings.notes))]) if findings.notes else None
 
 
 def reproduction(function: str, inputs: str = "") -> Callable[[Findings], Section]:

@@ -47,10 +47,10 @@ def write_reports(
             page = _render_own(Path(template).expanduser(), suffix, context)
         else:
             page = _built_in(f"report{suffix}").render(context)
-        path.write_text(page, encoding="utf-8")
+        path.write_text(page, "utf-8", "backslashreplace")
         for figure in document.figures if suffix == ".md" else ():
             sheet = _built_in("figure.svg").render(figure=figure, drawn=drawn)
-            path.with_name(f"{path.stem}-{figure.name}.svg").write_text(sheet, encoding="utf-8")
+            path.with_name(f"{path.stem}-{figure.name}.svg").write_text(sheet, "utf-8", "backslashreplace")
 
 
 def check_template(template: str | PathLike[str]) -> None:

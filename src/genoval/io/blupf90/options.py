@@ -8,6 +8,7 @@ from typing import NoReturn
 import numpy as np
 
 from genoval.common.errors import InputError
+from genoval.common.findings import Note
 from genoval.io.blupf90.parameters import WHOLE_NUMBER, ParameterFile, fortran_number
 
 VALIDATION = {"validation", "prefix", "predictive_ability", "focal_var", "se", "nrepboot", "type"}
@@ -51,14 +52,14 @@ def refuse_unsupported(parameters: ParameterFile, *, equations: bool, checked: b
             )
 
 
-def ignored_options(parameters: ParameterFile, honoured: set[str]) -> list[str]:
+def ignored_options(parameters: ParameterFile, honoured: set[str]) -> list[Note]:
     """A note that lists them. What looks like a misspelling is an error."""
     spelled = {name.lower(): name for name in VALIDATION | FITTING | RECORDS | GENOMIC}
     ignored = [name for name in parameters.options if name not in honoured]
     for name in ignored:
         if not _is_known(name) and (meant := get_close_matches(name.lower(), spelled, 1, 0.85)):
             raise InputError(f"OPTION {name} in {parameters.path} is unknown. Is it OPTION {spelled[meant[0]]}?")
-    return [f"These options were ignored: {', '.join(ignored)}."] if ignored else []
+    return [Note(f"These options were ignored: {', '.join(ignored)}.", "ignored-options")] if ignored else []
 
 
 def _is_known(name: str) -> bool:

@@ -18,7 +18,7 @@ from genoval.io.blupf90.parameters import GroupLines, ParameterFile
 from genoval.io.matrices.parts import require_square
 from genoval.io.matrices.text import symmetric_from_pairs
 from genoval.relationships.base import Independent, Relationship
-from genoval.relationships.matrix import InverseRelationship, MatrixRelationship
+from genoval.relationships.matrix import InverseRelationship, given_relationship
 from genoval.relationships.pedigree import PedigreeRelationship
 
 ANIMAL_TYPES = ("add_animal", "add_an_upg", "add_an_upginb")
@@ -131,10 +131,10 @@ def unrelated_or_given(parameters: ParameterFile, group: GroupLines) -> Relation
     if group.type == "user_file":
         return InverseRelationship(ids, matrix)
     require_square(count, path)
-    return MatrixRelationship(ids, matrix.toarray())
+    return given_relationship(ids, matrix)
 
 
-def with_genotypes(parameters: ParameterFile, additive: PedigreeRelationship, tune: str | None) -> Relationship:
+def with_genotypes(parameters: ParameterFile, additive: PedigreeRelationship, tune: Any) -> Relationship:
     """H, by the genomic options and their defaults. `tune` overrides the options that say when to tune."""
     from genoval.io.genotypes.snp_text import read_snp_text
     from genoval.relationships.genomic import genomic_relationship

@@ -11,6 +11,7 @@ from scipy import sparse
 from genoval.common.errors import InputError
 from genoval.common.ids import unique_ids
 from genoval.common.r_values import INVERSE, sparse_frame
+from genoval.common.tasks import explaining_lost_tasks
 from genoval.io.cells import id_texts
 from genoval.io.decoding import Decoder
 from genoval.io.files import FilePath, format_suffix, input_file
@@ -96,7 +97,7 @@ def write_relationship(
         raise InputError("Only a sparse inverse, such as a pedigree's, can be written, and only as .txt or .rds.")
     if executor is not None and layout is None:
         raise InputError(f"An executor writes tiles to a binary file. Use one of: {', '.join(binary.LAYOUTS)}.")
-    with staged_file(path) as new:
+    with staged_file(path) as new, explaining_lost_tasks():
         if layout is not None:
             binary.write_binary(relationship, new, layout, executor)
         elif suffix == ".csv":

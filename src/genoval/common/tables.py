@@ -1,0 +1,70 @@
+"""The tables of results: their columns, and how their parts are put together."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+Tables = dict[str, pd.DataFrame]
+
+_STATISTICS = (
+    "trait effect statistic interval estimate se lower upper expected n_focal n_used focal_variance in_genetic_sd "
+    "monte_carlo_error note cutoff"
+)
+# In order, after `model`. A result has the tables, and a table the columns, that apply to it.
+COLUMNS = {
+    "variances": "fold component trait with_trait estimate se at_boundary",
+    "heritability": "component trait estimate se lower upper",
+    "correlations": "component trait with_trait estimate se",
+    "fixed_effects": "fold trait term coefficient estimate se",
+    "terms": "trait term kind levels",
+    "convergence": "fold solver variances iterations log_likelihood tolerance",
+    "reml_log": "round precision log_likelihood largest_change component trait with_trait estimate",
+    "data": "quantity value",
+    "breeding_values": "trait effect id prediction se reliability records whole partial reliability_whole "
+    "reliability_partial focal adjusted_phenotype level cutoff",
+    "random_effects": "trait effect id prediction se reliability records level",
+    "statistics": _STATISTICS,
+    "subgroups": f"subgroup {_STATISTICS}",
+    "comparison": "against trait effect statistic difference se lower upper cutoff",
+    "agreement": "against trait effect rank_correlation top_count top_overlap cutoff",
+    "metrics": "trait fold metric estimate lower upper note n",
+    "predictions": "fold trait id record observed prediction fixed breeding_value estimable",
+    "folds": "fold training_records heldout_records not_estimable individuals_in_both",
+    "relatedness": "fold closest_mean closest_least closest_most closest_among sires shared_sires dams shared_dams",
+    "in_sample": "fold trait metric estimate",
+    "scores": "trait effect id prediction",
+    "plan": "solver variances observations equations aliased_columns memory_gb free_gb",
+    "problems": "problem",
+    "overlap": "source other ids shared absent examples advice",
+}
+
+
+def from_rows(name: str, rows: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
+    """A table from rows that have its declared columns, but for `fold`."""
+    return pd.DataFrame(rows, columns=COLUMNS[name].removeprefix("fold ").split())
+
+
+def quantities(counts: Mapping[str, object]) -> Tables:
+    texts = (f"{value:.4g}" if isinstance(value, float) else str(value) for value in counts.values())
+    return {"data": from_rows("data", zip(counts, texts, strict=True))}
+
+
+def labelled(tables: Tables, **labels: Any) -> Tables:
+    """The tables with constant columns, such as `model`, put first."""
+    return {name: own.assign(**labels)[list(dict.fromkeys([*labels, *own.columns]))] for name, own in tables.items()}
+
+
+def stacked(parts: Iterable[Tables]) -> Tables:
+    """Tables of the same name, one under the other, with their columns as declared. Empty ones are left out."""
+    found: dict[str, list[pd.DataFrame]] = {}
+    for part in parts:
+        for name, table in part.items():
+            if len(table):
+                found.setdefault(name, []).append(table)
+    return {name: _as_declared(name, pd.concat(tables, ignore_index=True)) for name, tables in found.items()}
+
+
+def _as_declared(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """An undeclared column is an error of ours."""
+    return table[sorted(table, key=["model", *COLUMNS[name].split()].index)] if name in COLUMNS else table

@@ -1,0 +1,56 @@
+"""A parameter file's model fitted here, with its results as BLUPF90's users know them."""
+
+import numpy as np
+import pandas as pd
+
+from genoval.common.tables import Tables
+from genoval.io.blupf90.options import option_word
+from genoval.io.blupf90.solutions import KEYS
+from genoval.io.blupf90.specification import Blupf90Model
+from genoval.models.fit import fit_design
+from genoval.models.predictand import Predictand
+from genoval.models.predictor import Predictor
+from genoval.models.tables import prediction_tables
+from genoval.terms.combination import Combination
+
+
+def fit_whole(model: Blupf90Model, reml: bool, solver: str) -> Predictor:
+    estimates = reml or option_word(model.parameters, "method", "BLUP", "VCE") == "VCE"
+    return fit_design(model.frame.design, None if estimates else model.variances, solver)
+
+
+def predictions_by_original_id(model: Blupf90Model, predictor: Predictor) -> Tables:
+    tables, numbers = prediction_tables(predictor), {name: number for number, name in model.effect_names.items()}
+    for name in tables:
+        parts = []
+        for (effect, _), rows in tables[name].groupby(["effect", "trait"], sort=False):
+            levels = np.arange(1, model.individual_count(numbers[effect]) + 1)
+            parts.append(rows.iloc[: len(levels)].assign(id=model.labels(numbers[effect], levels), level=levels))
+        tables[name] = pd.concat(parts, ignore_index=True)
+    return tables
+
+
+def solutions_table(model: Blupf90Model, predictor: Predictor) -> pd.DataFrame:
+    """Every trait, effect and level, in BLUPF90's order. What is aliased or not in the model is zero."""
+    parameters, traits = model.parameters, len(model.parameters.traits)
+    with_errors = option_word(parameters, "sol", "se") is not None and predictor.direct is not None
+    values = {effect: np.zeros((line.levels, traits, 2)) for effect, line in parameters.effects.items()}
+
+    estimates, start = predictor.fixed_effects()[:, 0], 0
+    errors = np.sqrt(predictor.direct.fixed_variances()) if with_errors and predictor.direct else 0 * estimates
+    fixed = np.column_stack([estimates, errors])
+    for effect, trait in model.fixed_members:
+        values[effect][:, trait] = fixed[start : (start := start + len(values[effect]))]
+    for effect, trait in (member for members in model.members.values() for member in members):
+        count, own = len(values[effect]), Predictand.of(predictor.design, Combination.of(model.effects[effect, trait]))
+        values[effect][:, trait, 0] = predictor.predict(own.target)[:count, 0]
+        if with_errors:
+            values[effect][:, trait, 1] = np.asarray(predictor.standard_errors(own))[:count]
+    keys = [
+        np.column_stack([trait + 1, np.full(len(level), effect), level + 1])
+        for effect, own in values.items()
+        for level, trait in [np.divmod(np.arange(len(own) * traits), traits)]
+    ]
+    numbers = np.concatenate(list(values.values())).reshape(-1, 2)
+    table = pd.DataFrame(np.concatenate(keys), columns=KEYS).assign(solution=numbers[:, 0])
+    return table.assign(se=numbers[:, 1]) if with_errors else table

@@ -1,0 +1,142 @@
+"""The dense solver: Cholesky on V itself, so a relationship matrix may be singular."""
+
+from copy import copy
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from genoval.common.arrays import Floats
+from genoval.common.progress import announced, progress
+from genoval.linalg import tiled
+from genoval.linalg.dense_blocks import spans
+from genoval.linalg.kronecker import KroneckerRows
+from genoval.models.design import Design, Variances
+from genoval.models.solvers.whitened import Cost, WhitenedSolver, WhitenedSystem
+from genoval.terms.specification import RESIDUAL
+
+LEVELS_PER_BLOCK = 1000
+
+
+class DenseSolver(WhitenedSolver):
+    """For a design of any shape. It holds the kernels among the recorded levels."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.kernels = {
+            name: term.relationship.block(term.recorded.levels, term.recorded.levels)
+            for name, term in design.terms.items()
+        }
+
+    @staticmethod
+    def cost(design: Design) -> Cost:
+        # The kernels, the factor of V, and one more matrix of that size for P or a second run.
+        numbers = 2 * len(design) ** 2 + sum(len(term.recorded.levels) ** 2 for term in design.terms.values())
+        return Cost(8.0 * numbers, len(design) ** 3 / 3)
+
+    def __call__(self, variances: Variances, precision: type = np.float64) -> "DenseSystem":
+        with announced("Factorising V", len(self.design) > 6000):
+            return DenseSystem(self, variances, precision)
+
+    def reweighted(self, design: Design, variances: Variances) -> "DenseSystem":
+        """For a design that differs only in y and its weights."""
+        other = copy(self)
+        other.design = design
+        return other(variances)
+
+    def random_covariance(self, variances: Variances, precision: type) -> Floats:
+        """The lower triangle of V − R."""
+        V: Floats = np.zeros((len(self.design), len(self.design)), dtype=precision)
+        for name, term in self.design.terms.items():
+            term.recorded.add_product(V, self.kernels[name], variances[name], term.recorded)
+        return V
+
+
+class DenseSystem(WhitenedSystem):
+    """With V = U'U, W is U⁻ᵀ."""
+
+    def __init__(self, solver: DenseSolver, variances: Variances, precision: type) -> None:
+        super().__init__(solver.design, variances)
+        self.solver = solver
+        V, pairs = solver.random_covariance(variances, precision), self.design.residual
+        V[pairs.rows, pairs.columns] += np.where(
+            pairs.rows >= pairs.columns, pairs.covariance(variances.residual).data, 0
+        )
+        factor = tiled.cholesky(V)
+        log_determinant = 2 * np.log(factor.diagonal().astype(float)).sum()
+        self.inverse_factor = tiled.invert_triangle(factor).T
+        self._take_out_fixed(solver, self.forward(solver.basis), log_determinant)
+
+    def forward(self, columns: Floats) -> Floats:
+        return self._apply(columns, transpose=True)
+
+    def backward(self, columns: Floats) -> Floats:
+        return self._apply(columns, transpose=False)
+
+    def _apply(self, columns: Floats, *, transpose: bool) -> Floats:
+        """U⁻¹ or U⁻ᵀ times columns."""
+        if columns.size == 0:
+            return columns
+        trmm = linalg.get_blas_funcs("trmm", [self.inverse_factor])
+        # Multiplying the transpose from the right lets BLAS read C-ordered columns as they lie.
+        return trmm(1.0, self.inverse_factor, columns.T, side=1, trans_a=not transpose).T.astype(float, copy=False)
+
+    def draw(self, count: int, random: np.random.Generator) -> Floats:
+        noise = random.standard_normal((len(self.design), count))
+        return linalg.solve_triangular(self.inverse_factor, noise, trans="T", check_finite=False)
+
+    @cached_property
+    def _projection_diagonal(self) -> Floats:
+        lower, diagonal = self.inverse_factor.T, np.zeros(len(self.design))
+        for start in range(0, len(lower), 256):  # summed in double precision between blocks
+            rows = lower[start : start + 256, : start + 256]
+            diagonal[: rows.shape[1]] += np.einsum("ij,ij->j", rows, rows)
+        return diagonal - (self._fixed_part**2).sum(axis=1)
+
+    def _projection(self) -> Floats:
+        """The lower triangle of P."""
+        inverse = tiled.square_triangle(self.inverse_factor.T.copy())
+        return tiled.add_outer(inverse, self._fixed_part, -1.0)
+
+    def projection_entries(self, lower: Floats | None = None) -> Floats:
+        if len(self.design.traits) == 1:
+            return self._projection_diagonal
+        pairs, lower = self.design.residual, self._projection() if lower is None else lower
+        return lower[np.maximum(pairs.rows, pairs.columns), np.minimum(pairs.rows, pairs.columns)]
+
+    def traces(self) -> Variances:
+        design = self.design
+        if design.has_one_random_variance:
+            # tr(PV) is the residual degrees of freedom, so tr(PK) follows from tr(PR) and P is never formed.
+            residual = design.residual.sum_by_traits(self.projection_entries())
+            (name,), freedom = design.terms, len(design) - design.X.shape[1]
+            return Variances(
+                {name: (freedom - self.variances.residual * residual) / self.variances[name], RESIDUAL: residual}
+            )
+        P = self._projection()
+        random = {name: term.recorded.contract(P, self.solver.kernels[name]) for name, term in design.terms.items()}
+        return Variances(random | {RESIDUAL: design.residual.sum_by_traits(self.projection_entries(P))})
+
+    def error_covariances(self, term: str) -> Floats:
+        found, covariance = self.design.terms[term], self.variances[term]
+        size, Z = len(found.effects), found.incidence
+        errors = np.multiply.outer(found.relationship.diagonal(), covariance)
+        pending = np.ones(len(errors), dtype=bool)
+        if self.design.has_one_random_variance:
+            own = (np.diff(Z.indptr) == 1) & (Z.sum(axis=1) == 1)
+            levels = Z.indices[Z.indptr[:-1][own]]
+            errors[levels, 0, 0], pending[levels] = self._errors_of_recorded()[own], False
+        remaining, unknowns = np.flatnonzero(pending), sparse.eye_array(Z.shape[1], format="csr")
+        for span in progress("Reliabilities", spans(len(remaining), -(-LEVELS_PER_BLOCK // size))):
+            chosen = unknowns[np.add.outer(remaining[span] * size, np.arange(size)).ravel()]
+            whitened = self.whiten(found.covariance_with(covariance, KroneckerRows(chosen, size)))
+            whitened = whitened.reshape(len(whitened), -1, size)
+            errors[remaining[span]] -= np.einsum("ila,ilb->lab", whitened, whitened)
+        return errors
+
+    def _errors_of_recorded(self) -> Floats:
+        """var(Zû − Zu) for each observation in O(n²), by writing ZGZ' as V − R in ZGZ' − ZGZ' P ZGZ'."""
+        R = self.variances.residual[0, 0] / self.design.weights
+        fitted = self.design.X @ np.linalg.inv(self.triangle)
+        leverage = np.einsum("ij,ij->i", fitted, fitted - 2 * R[:, None] * self._fixed_part)
+        return R - R**2 * self._projection_diagonal + leverage

@@ -1,0 +1,70 @@
+"""Henderson's mixed-model equations C s = W'R⁻¹y, with W = [X Z] and C = W'R⁻¹W + diag(0, K⁻¹ ⊗ G0⁻¹)."""
+
+from abc import abstractmethod
+
+import numpy as np
+from scipy import sparse
+
+from genoval.common.arrays import Floats
+from genoval.models.design import Design, Variances
+from genoval.models.solvers.system import Solution, System
+
+
+class Equations:
+    """The parts of the equations that do not depend on the variances."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        blocks = [design.X, *(term.incidence for term in design.terms.values())]
+        self.W = sparse.hstack(blocks, format="csr")
+        self.Wt = self.W.T.tocsr()
+        ends = np.cumsum([block.shape[1] for block in blocks])
+        self.fixed, *random = (slice(end - b.shape[1], end) for end, b in zip(ends, blocks, strict=True))
+        self.random = dict(zip(design.terms, random, strict=True))
+        self.precisions = {name: term.relationship.precision() for name, term in design.terms.items()}
+
+    def coefficients(self, variances: Variances) -> sparse.csr_array:
+        data = self.Wt @ (self.design.residual.precision(variances.residual) @ self.W)
+        return data + self._prior({name: np.linalg.inv(variances[name]) for name in self.random})
+
+    def pattern(self) -> sparse.csr_array:
+        """Every entry that any variances can fill, or an error needs. Absolute values keep sums from cancelling."""
+        pairs = self.design.residual
+        data = abs(self.Wt) @ (pairs.with_entries(np.ones(len(pairs.rows))) @ abs(self.W))
+        stated = abs(self.design.columns.transform)
+        stated.resize(stated.shape[0], self.W.shape[1])
+        ones = {name: np.ones((len(term.effects),) * 2) for name, term in self.design.terms.items()}
+        return data + stated.T @ stated + abs(self._prior(ones))
+
+    def _prior(self, inverses: dict[str, Floats]) -> sparse.csr_array:
+        size = self.W.shape[1]
+        prior = sparse.csr_array((size, size))
+        for name, span in self.random.items():
+            K, inverse = self.precisions[name].matrix, inverses[name]
+            blocks = sparse.bsr_array((K.data[:, None, None] * inverse, K.indices, K.indptr)).tocsr()
+            indptr = np.pad(blocks.indptr, (span.start, size - span.stop), mode="edge")
+            prior += sparse.csr_array((blocks.data, blocks.indices + int(span.start), indptr), shape=prior.shape)
+        return prior
+
+
+class EquationSystem(System):
+    """A system that works by solving the equations, whether by factorising or by iterating."""
+
+    def __init__(self, equations: Equations, variances: Variances) -> None:
+        super().__init__(equations.design, variances)
+        self.equations = equations
+        self.residual_precision = self.design.residual.precision(variances.residual)
+
+    @abstractmethod
+    def solve_equations(self, right: Floats, rough: bool = False) -> Floats: ...
+
+    def solve(self, observations: Floats, rough: bool = False) -> Solution:
+        equations = self.equations
+        unknowns = self.solve_equations(equations.Wt @ (self.residual_precision @ observations), rough)
+        projected = self.residual_precision @ (observations - equations.W @ unknowns)
+        return Solution(unknowns[equations.fixed], projected, lambda term: unknowns[equations.random[term]])
+
+    def fixed_weights(self, contrasts: Floats) -> Floats:
+        right = np.zeros((self.equations.W.shape[1], contrasts.shape[1]))
+        right[self.equations.fixed] = contrasts
+        return self.residual_precision @ (self.equations.W @ self.solve_equations(right))

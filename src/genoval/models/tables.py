@@ -1,0 +1,122 @@
+"""The tables and notes that describe one fit."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from genoval.common.errors import some
+from genoval.common.findings import Note
+from genoval.common.tables import Tables, from_rows, quantities, stacked
+from genoval.models.components import Components, entries
+from genoval.models.frame import ModelFrame
+from genoval.models.predictand import Predictand
+from genoval.models.predictor import Predictor
+from genoval.relationships.diagnostics import clones
+from genoval.terms.combination import Combination
+
+
+def fit_tables(frame: ModelFrame, predictor: Predictor, level: float) -> Tables:
+    """All but the predictions."""
+    components = Components(predictor)
+    tables = {"heritability": components.heritability_table(level), "correlations": components.correlation_table()}
+    rounds = [
+        (number, own.precision, own.log_likelihood, own.largest_change, *term.label(a, b), stated[term.name][a, b])
+        for number, own in enumerate(predictor.log, 1)
+        for stated in [predictor.design.stated(own.variances)]
+        for term, a, b in entries(predictor.design)
+    ]
+    estimates = estimate_tables(predictor, frame.categories)
+    return stacked([estimates, tables, {"reml_log": from_rows("reml_log", rounds)}, model_tables(frame)])
+
+
+def estimate_tables(predictor: Predictor, categories: list[str]) -> Tables:
+    columns, direct, estimation = predictor.design.columns, predictor.direct, predictor.estimation
+    errors = np.nan if direct is None else np.sqrt(direct.fixed_variances())
+    fixed = columns.names.assign(estimate=predictor.fixed_effects()[:, 0], se=errors)[columns.kept]
+    if predictor.liability is not None:
+        between = [f"{below}|{above}" for below, above in pairwise(categories)]
+        limits = {"trait": predictor.design.traits[0], "term": "threshold", "coefficient": between}
+        fixed = pd.concat([fixed, pd.DataFrame(limits | {"estimate": predictor.liability.thresholds, "se": np.nan})])
+    how = ("REML", estimation.rounds) if estimation else ("given", 0)
+    tolerance = predictor.log[-1].tolerance if predictor.log else np.nan
+    return {
+        "variances": Components(predictor).variance_table(),
+        "fixed_effects": fixed,
+        "convergence": from_rows(
+            "convergence", [(predictor.system.name, *how, predictor.log_likelihood or np.nan, tolerance)]
+        ),
+    }
+
+
+def model_tables(frame: ModelFrame) -> Tables:
+    """How the terms and the data were read."""
+    rows = [(trait, term.label, term.kind, term.levels) for trait, own in frame.fixed.items() for term in own]
+    counts = frame.counts | {"individuals with records": frame.ids.nunique()}
+    for name, term in frame.design.terms.items():
+        kind = term.relationship.kind
+        rows += [
+            (e.trait, e.name, f"random, {kind}", int(np.count_nonzero(term.record_counts(e)))) for e in term.effects
+        ]
+        summary = term.relationship.summary() if term.is_related else {}
+        counts |= {f"{kind if name == 'genetic' else name}: {quantity}": value for quantity, value in summary.items()}
+    return {"terms": from_rows("terms", rows)} | quantities(counts)
+
+
+def prediction_tables(predictor: Predictor) -> Tables:
+    parts, design = [], predictor.design
+    for combination in map(Combination.of, design.specification.effects):
+        predictand, term = Predictand.of(design, combination), design.term_of(combination.leading)
+        table = pd.DataFrame({"trait": combination.trait, "effect": combination.name, "id": predictand.ids}).assign(
+            prediction=predictor.predict(predictand.target)[:, 0],
+            se=np.asarray(predictor.standard_errors(predictand), dtype=float),
+            reliability=np.asarray(predictor.reliabilities(predictand), dtype=float),
+            records=np.bincount(predictand.carriers().indices, minlength=len(predictand)),
+        )
+        parts.append({"breeding_values" if term.is_related else "random_effects": table})
+    return stacked(parts)
+
+
+def fit_notes(frame: ModelFrame, predictor: Predictor) -> list[Note]:
+    notes, design = [], predictor.design
+    if len(aliased := design.columns.names.loc[~design.columns.kept, "coefficient"].unique()):
+        text = f"Fixed columns that other terms already account for were dropped ({len(aliased)}): {some(aliased, 10)}."
+        notes.append(Note(text, "aliased"))
+    for relationship in frame.relationships.values():
+        if len(copies := clones(getattr(relationship, "genomic", None) or relationship)):
+            pairs = some(copies["id"] + " = " + copies["same_as"], 10)
+            notes.append(Note(f"Clones, identical twins or duplicate samples ({len(copies)}): {pairs}.", "clones"))
+    if design.columns.parent_groups:
+        text = (
+            "Breeding values include unknown-parent groups, with any dropped group as their zero, so only differences "
+            "between them have meaning. Reliabilities leave the groups out."
+        )
+        notes.append(Note(text, "parent-groups"))
+    if predictor.direct is None:
+        text = (
+            "The iterative solver inverts nothing, so there is no likelihood, and effects have no standard errors "
+            "or reliabilities."
+        )
+        notes.append(Note(text, "no-errors"))
+    if predictor.liability is not None:
+        text = (
+            "Results are on the liability scale, where the residual variance is 1 and higher means further along "
+            f"{some(frame.categories, 20)}. The first threshold is its zero; thresholds have no standard errors."
+        )
+        notes.append(Note(text, "liability"))
+        if lost := int((~predictor.liability.informative).sum()):
+            text = (
+                f"{lost} records are in fixed levels that have only the lowest or only the highest category. "
+                "They say nothing about other effects, and those levels have no finite estimate."
+            )
+            notes.append(Note(text, "extreme-levels"))
+    components, rough = Components(predictor), "only a rough guide."
+    for term, a, b in entries(design):
+        component, trait, _ = term.label(a, b)
+        if components.boundary[term.name][a, b] and a == b:
+            text = f"The {component} variance of {trait} is estimated as zero, the edge of what is possible."
+            notes.append(Note(f"{text} Its standard error is {rough}", "zero-variance"))
+        elif components.boundary[term.name][a, b] and components.variances[term.name][a, b]:
+            text = f"The estimated covariance matrix of {component} is singular, as when a correlation is ±1."
+            notes.append(Note(f"{text} Its standard errors are {rough}", "singular"))
+    return list(dict.fromkeys(notes))

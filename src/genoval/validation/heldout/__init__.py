@@ -1,0 +1,1 @@
+"""Phenotypes set against predictions that never saw them."""

@@ -1,0 +1,137 @@
+"""One model on one fold: the training fit, its tables, and its predictions of the data and of the draws."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import ndtr
+
+from genoval.common.arrays import Floats, Mask
+from genoval.common.errors import ModelError
+from genoval.common.tables import Tables, from_rows
+from genoval.linalg.cholesky import SparseCholesky
+from genoval.models.design import Design, Variances
+from genoval.models.fit import fit_design
+from genoval.models.frame import ModelFrame
+from genoval.models.predictand import Predictand
+from genoval.models.predictor import Predictor
+from genoval.models.tables import estimate_tables
+from genoval.terms.combination import combinations
+from genoval.validation.heldout.folds import Fold
+from genoval.validation.heldout.metrics import Scored, measures
+from genoval.validation.heldout.relatedness import closest_relatives, shared_parents
+from genoval.validation.heldout.simulate import as_linear, simulated_parts
+
+
+@dataclass(frozen=True)
+class FoldRun:
+    """A row for each held-out observation. Column 0 is for the data, and the others for the draws."""
+
+    predicted: Floats
+    fixed: Floats
+    baseline: Floats
+    estimable: Mask
+    tables: Tables
+
+
+def run_fold(frame: ModelFrame, fold: Fold, variances: Variances | None, solver: str, draws: Floats) -> FoldRun:
+    """`draws` are simulated training observations. They give the intervals, and touch no estimate."""
+    design, ids = frame.design, frame.ids
+    trained, heldout = ids[fold.training].unique(), ids[fold.heldout].unique()
+    training = design.subset(fold.training)
+    # Whatever a relationship learns from data, such as the markers' scaling, is learned from the training part.
+    terms = {
+        name: replace(own, relationship=own.relationship.trained_on(trained)) for name, own in training.terms.items()
+    }
+    training = replace(training, terms=terms)
+    try:
+        predictor = fit_design(training, variances, solver)
+        linear = fit_design(as_linear(training), None, solver) if design.is_threshold else predictor
+    except ModelError as error:
+        raise ModelError(
+            f"In the training part of fold {fold.label!r} ({len(training):,} observations): {error} "
+            "Or train on more, with a later `cutoff` or a smaller held-out part."
+        ) from error
+    predicted, fixed = predicted_parts(predictor, design, fold.heldout)
+    drawn, drawn_fixed = simulated_parts(linear, design, fold.heldout, draws)
+    estimable = training.columns.estimable(design.columns.matrix[fold.heldout])
+    predictions = {
+        "trait": np.array(design.traits)[design.trait[fold.heldout]],
+        "id": ids[fold.heldout],
+        "record": design.record[fold.heldout] + 1,
+        "observed": design.y[fold.heldout],
+        "prediction": np.where(estimable, predicted, np.nan),
+        "fixed": np.where(estimable, fixed, np.nan),
+        "breeding_value": breeding_values(predictor, design, fold.heldout),
+        "estimable": estimable,
+    }
+    counts = {
+        "training_records": len(np.unique(training.record)),
+        "heldout_records": len(np.unique(design.record[fold.heldout])),
+        "not_estimable": len(np.unique(design.record[fold.heldout][~estimable])),
+        "individuals_in_both": int(heldout.isin(trained).sum()),
+    }
+    genetic = training.term_of(combinations(design.specification)[0].leading)
+    closest = closest_relatives(genetic.relationship, trained, heldout) if genetic.is_related else {}
+    parents = {role: own[design.record] for role, own in frame.records.parents.items()}
+    tables = {
+        "predictions": pd.DataFrame(predictions),
+        "folds": pd.DataFrame([counts]),
+        "relatedness": pd.DataFrame([closest | shared_parents(parents, fold.training, fold.heldout)]),
+        "in_sample": _in_sample(design, fold.training, predicted_parts(predictor, design, fold.training)[0]),
+    } | estimate_tables(predictor, frame.categories)
+    simple = baseline(training, design.fixed[fold.heldout], np.column_stack([training.y, draws]))
+    return FoldRun(
+        np.column_stack([predicted, drawn]), np.column_stack([fixed, drawn_fixed]), simple, estimable, tables
+    )
+
+
+def _in_sample(design: Design, training: Mask, fitted: Floats) -> pd.DataFrame:
+    rows = []
+    scored = Scored(design.y[training, None], fitted[:, None], None, np.zeros(len(fitted), dtype=int), False)
+    for number, trait in enumerate(design.traits):
+        found = measures(scored.within(design.trait[training] == number))
+        rows += [(trait, name, found[name].values[0]) for name in ("rmse", "correlation")]
+    return from_rows("in_sample", rows)
+
+
+def predicted_parts(predictor: Predictor, design: Design, rows: Mask) -> tuple[Floats, Floats]:
+    """The predictions of some of a design's observations, and what the fixed effects alone make of them.
+
+    For a threshold trait both are expected category numbers: with two categories, probabilities.
+    """
+    fixed = (design.columns.matrix[rows] @ predictor.fixed_effects())[:, 0]
+    incidences = {name: term.incidence[rows] for name, term in design.terms.items()}
+    total = fixed + sum(Z @ predictor.system.solution.random(name)[:, 0] for name, Z in incidences.items())
+    if (liability := predictor.liability) is None:
+        return total, fixed
+    prior, errors = np.array([1 / design.weights[rows]] * 2)
+    for name, Z in incidences.items():
+        variances = np.outer(predictor.design.terms[name].relationship.diagonal(), predictor.variances[name].diagonal())
+        prior += Z.power(2) @ variances.ravel()
+        errors += Z.power(2) @ predictor.error_covariances(name).diagonal(axis1=1, axis2=2).ravel()
+
+    def expected(mean: Floats, variance: Floats) -> Floats:
+        return ndtr(np.subtract.outer(mean, liability.thresholds) / np.sqrt(variance[:, None])).sum(axis=1)
+
+    return expected(total, errors), expected(fixed, prior)
+
+
+def breeding_values(predictor: Predictor, design: Design, rows: Mask) -> Floats:
+    """For each observation, its individual's genetic value on its trait."""
+    values = np.full(rows.sum(), np.nan)
+    for predictand in (Predictand.of(design, own) for own in combinations(design.specification)):
+        carriers = predictand.carriers()[rows]
+        values[np.diff(carriers.indptr) > 0] = predictor.predict(predictand.target)[carriers.indices, 0]
+    return values
+
+
+def baseline(training: Design, fixed: sparse.csr_array, observations: Floats) -> Floats:
+    """Predictions for rows of `fixed`, by weighted least squares of columns of training observations."""
+    part = replace(training, terms={}) if training.columns.parent_groups else training
+    if not part.X.shape[1]:
+        return np.zeros((fixed.shape[0], observations.shape[1]))
+    weighted = (part.X.T @ sparse.diags_array(part.weights)).tocsr()
+    factor = SparseCholesky(abs(weighted) @ abs(part.X)).factorize(weighted @ part.X)
+    return fixed @ (part.columns.transform @ factor.solve(weighted @ observations))

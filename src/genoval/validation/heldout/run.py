@@ -1,0 +1,212 @@
+"""From models and folds to the tables of a held-out prediction."""
+
+from concurrent.futures import Executor
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from genoval.common.arrays import Floats, Mask
+from genoval.common.errors import InputError, some
+from genoval.common.findings import Note, merged_notes
+from genoval.common.resources import require_memory
+from genoval.common.tables import Tables, labelled, stacked
+from genoval.common.tasks import run_tasks
+from genoval.linalg.threads import scipy_threads_only
+from genoval.models.design import Design, Variances
+from genoval.models.fit import fit_design
+from genoval.models.frame import ModelFrame
+from genoval.models.tables import model_tables
+from genoval.validation.comparison import agreement, draw_count, reference_model
+from genoval.validation.heldout.fold import FoldRun, run_fold
+from genoval.validation.heldout.folds import POOLED, Fold
+from genoval.validation.heldout.metrics import Scored, difference_rows, measures, metric_rows
+from genoval.validation.heldout.simulate import as_linear, is_binary, simulated_observations
+
+BASELINE = "baseline"
+# Every draw goes through every fold. Student's quantile allows for a width estimated from so few.
+MOST_DRAWS = 100
+
+
+def check_comparable(models: dict[str, ModelFrame]) -> None:
+    """The first model's records decide the folds, so the others must have the same."""
+    if reserved := [name for name in models if name.startswith(BASELINE)]:
+        raise InputError(f"The name {some(reserved)} is kept for the fixed effects alone. Rename that model.")
+    first = next(iter(models.values()))
+    for name, other in models.items():
+        if not first.has_observations_of(other):
+            raise InputError(
+                "Models that are compared must use the same traits and records, in the same order, and "
+                f"{name!r} ({len(other.design)} observations) differs from the first ({len(first.design)}). "
+                "Give each the records that all can use, or run them one by one."
+            )
+
+
+def heldout_tables(
+    models: dict[str, ModelFrame],
+    given: dict[str, Variances | None],
+    folds: list[Fold],
+    level: float,
+    solver: str,
+    seed: int,
+    executor: Executor | None,
+) -> tuple[Tables, list[Note]]:
+    design = next(iter(models.values())).design
+    held = sum(int(fold.heldout.sum()) for fold in folds) * (6 * len(models) + 5) + len(folds) * len(design)
+    require_memory(8.0 * held * _draw_count(design), f"Predicting {len(folds)} folds", "Use fewer repeats or folds.")
+
+    with scipy_threads_only(len(design)):
+        source, draws = _simulate(models, given, solver, seed, executor)
+        training_draws = [draws[fold.training] for fold in folds]
+        tasks = [
+            (models[name], fold, given[name], solver, drawn)
+            for name in models
+            for fold, drawn in zip(folds, training_draws, strict=True)
+        ]
+        done = iter(run_tasks("Folds", run_fold, tasks, executor))
+        runs = {name: [next(done) for _ in folds] for name in models}
+
+        parts = _skill(models, runs, folds, np.column_stack([design.y, draws]), level)
+    for name, model in models.items():
+        parts.append(labelled(model_tables(model), model=name))
+        for key in runs[name][0].tables:
+            frames = {(name, fold.label): run.tables[key] for fold, run in zip(folds, runs[name], strict=True)}
+            parts.append({key: pd.concat(frames, names=["model", "fold"]).reset_index(["model", "fold"])})
+    tables = stacked(parts)
+    tables |= stacked(_agreements(tables["predictions"]))
+    notes = merged_notes({name: _notes(model, runs[name], given[name]) for name, model in models.items()})
+    if len(models) > 1:
+        text = f"Differences between models are paired. All intervals come from simulating the {source} model."
+        notes.append(Note(text, "reference-model"))
+    return tables, notes
+
+
+def _simulate(
+    models: dict[str, ModelFrame], given: dict[str, Variances | None], solver: str, seed: int, executor: Executor | None
+) -> tuple[str, Floats]:
+    """One set of draws for all models. Only those that could be the reference are fitted."""
+    most = max(model.design.X.shape[1] for model in models.values())
+    tasks = {n: (own.design, given[n], solver, seed) for n, own in models.items() if own.design.X.shape[1] == most}
+    found = dict(zip(tasks, run_tasks("Whole data", _draws, list(tasks.values()), executor), strict=True))
+    source = reference_model({name: (models[name].design, likelihood) for name, (likelihood, _) in found.items()})
+    return source, found[source][1]
+
+
+def _draw_count(design: Design) -> int:
+    return min(MOST_DRAWS, draw_count(len(design)))
+
+
+def _draws(design: Design, variances: Variances | None, solver: str, seed: int) -> tuple[float | None, Floats]:
+    whole = fit_design(as_linear(design), None if design.is_threshold else variances, solver, rough=True)
+    random = np.random.default_rng([seed, 1])  # apart from the stream that dealt the folds
+    return whole.log_likelihood, simulated_observations(whole, _draw_count(design), random)
+
+
+def _baseline_names(models: dict[str, ModelFrame]) -> dict[str, str]:
+    """Models with the same fixed effects share a baseline."""
+    names = {}
+    for name, model in models.items():
+        like = next(n for n, m in models.items() if m.design.fixed_names.equals(model.design.fixed_names))
+        names[name] = BASELINE if like == next(iter(models)) else f"{BASELINE} of {like}"
+    return names
+
+
+def _skill(
+    models: dict[str, ModelFrame], runs: dict[str, list[FoldRun]], folds: list[Fold], observations: Floats, level: float
+) -> list[Tables]:
+    """The metrics of each fold and of all together, and the paired differences of the latter."""
+    design = next(iter(models.values())).design
+    rows = np.concatenate([np.flatnonzero(fold.heldout) for fold in folds])
+    numbers = np.repeat(np.arange(len(folds)), [fold.heldout.sum() for fold in folds])
+    observed, trait_of = observations[rows], design.trait[rows]
+    estimable = {name: np.concatenate([run.estimable for run in own]) for name, own in runs.items()}
+    predicted = {name: np.vstack([run.predicted for run in own]) for name, own in runs.items()}
+    fixed = {name: np.vstack([run.fixed for run in own]) for name, own in runs.items()}
+    baselines = _baseline_names(models)
+    for name, label in baselines.items():
+        if label not in predicted:
+            predicted[label], estimable[label] = (np.vstack([run.baseline for run in runs[name]]), estimable[name])
+
+    def scored(name: str, trait: int, chosen: Mask) -> Scored:
+        everything = Scored(observed, predicted[name], fixed.get(name), numbers, is_binary(design, trait))
+        return everything.within(chosen & (trait_of == trait) & estimable[name])
+
+    selections = {POOLED: numbers >= 0} | {fold.label: numbers == n for n, fold in enumerate(folds)}
+    metrics, differences = [], []
+    for trait, trait_name in enumerate(design.traits):
+        for name in [*dict.fromkeys(baselines.values()), *models]:
+            for label, chosen in selections.items():
+                own = scored(name, trait, chosen)
+                keys = {"model": name, "trait": trait_name, "fold": label}
+                metrics += [keys | row | {"n": len(own.observed)} for row in metric_rows(measures(own), level)]
+        for against, name in [*((label, name) for name, label in baselines.items()), *combinations(models, 2)]:
+            pair = [scored(own, trait, estimable[name] & estimable[against]) for own in (name, against)]
+            keys = {"model": name, "against": against, "trait": trait_name}
+            # A threshold model's draws go through its linear twin, and cannot tell the two apart.
+            blind = against in models and models[name].design.is_threshold != models[against].design.is_threshold
+            unknown = dict.fromkeys(("se", "lower", "upper") if blind else (), np.nan)
+            differences += [keys | row | unknown for row in difference_rows(pair, level)]
+    return [{"metrics": pd.DataFrame(metrics), "comparison": pd.DataFrame(differences)}]
+
+
+def _agreements(predictions: pd.DataFrame) -> list[Tables]:
+    """Of the held-out breeding values. An individual that is held out several times has their mean."""
+    parts = []
+    for trait, rows in predictions.groupby("trait", sort=False):
+        values = rows.pivot_table("breeding_value", "id", "model", sort=False).dropna()
+        for against, name in combinations(values.columns, 2):
+            table = pd.DataFrame([agreement(values[name].to_numpy(), values[against].to_numpy())])
+            parts.append(labelled({"agreement": table}, model=name, against=against, trait=trait))
+    return parts
+
+
+def _notes(model: ModelFrame, runs: list[FoldRun], given: Variances | None) -> list[Note]:
+    notes = []
+    counts = pd.concat([run.tables["folds"] for run in runs]).sum(numeric_only=True)
+    if any(relationship.kind == "matrix" for relationship in model.relationships.values()):
+        notes.append(
+            Note(
+                "The relationship matrix was given, so its scaling was fixed and not learned from the training "
+                "part. Give the genotypes to have it learned.",
+                "given-matrix",
+            )
+        )
+    if given is not None:
+        notes.append(Note("The variances were given, and not learned from the training part.", "given-variances"))
+    if counts["not_estimable"]:
+        notes.append(
+            Note(
+                f"{counts['not_estimable']} of the {counts['heldout_records']} held-out records have a fixed "
+                "level that their training part lacks. Their phenotypes are not estimable and count in no "
+                "metric; their breeding values are given. To judge them, drop that term or make it random, or "
+                "use `validate`.",
+                "not-estimable",
+            )
+        )
+    if counts["individuals_in_both"]:
+        notes.append(
+            Note(
+                "Some held-out individuals have other records in the training part, so the metrics overstate "
+                "the skill for individuals without records.",
+                "divided-individuals",
+            )
+        )
+    variances = pd.concat([run.tables["variances"] for run in runs])
+    zeros = variances[variances["at_boundary"]].value_counts(["component", "trait", "with_trait"])
+    for effect in (effect for term in model.specification.covariances.values() for effect in term.effects):
+        if count := zeros.get((effect.name, effect.trait, effect.trait)):
+            text = (
+                f"The {effect.name} variance of {effect.trait} is estimated as zero in {count} of {len(runs)} "
+                "training parts."
+            )
+            notes.append(Note(text, "zero-variance"))
+    if model.design.is_threshold:
+        notes.append(
+            Note(
+                "Predictions are expected category numbers (with two categories, probabilities), and breeding "
+                "values are on the liability scale. The widths of the intervals come from a linear model of "
+                "the same records.",
+                "liability",
+            )
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""The LR method: predictions without some records, set against those with them."""

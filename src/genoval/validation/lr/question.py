@@ -1,0 +1,191 @@
+"""From the options that say whom to validate, to lists of ids for each effect and trait."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from genoval.common.arrays import Integers, Mask
+from genoval.common.errors import InputError, check_choice, some
+from genoval.common.ids import as_ids, locate
+from genoval.common.plain import listed
+from genoval.models.frame import ModelFrame
+from genoval.models.predictand import Predictand
+from genoval.models.records import Records, check_aligned
+from genoval.relationships.single_step import SingleStepRelationship
+from genoval.terms.combination import combinations
+from genoval.terms.expressions import column
+from genoval.terms.rules import apply_rule
+from genoval.validation.lr.statistics import FEWEST_FOCAL
+from genoval.validation.splits import Split
+
+FOCAL_VARIANCES = ("relationship", "inbreeding")
+
+
+@dataclass(frozen=True)
+class Question:
+    """Whose predictions to validate. It is put to every model in the same words."""
+
+    effect: str | None
+    trait: str
+    ids: pd.Index
+    focal_variance: str | float
+    base: pd.Index | None = None
+    clusters: Integers | None = None
+    subgroups: dict[str, Mask] = field(default_factory=dict)
+    number_from: str = ""  # the rule by which a number in `focal_variance` was worked out
+
+    @property
+    def variance_source(self) -> str:
+        return self.number_from or str(self.focal_variance)
+
+    def within(self, rows: Mask) -> "Question":
+        clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
+        return replace(self, ids=self.ids[rows], clusters=clusters, subgroups={})
+
+    def divided(self, by: pd.Series | None, cluster: pd.Series | None) -> "Question":
+        """With subgroups and families, from labels by id."""
+        subgroups, clusters = dict(self.subgroups), None
+        if by is not None:
+            labels = _labels(by, self.ids, "`by`")
+            named = {
+                f"{by.name or 'group'} = {label}": np.asarray(labels == label) for label in sorted(labels.unique())
+            }
+            subgroups = named | subgroups
+        if cluster is not None and not (clusters := pd.factorize(_labels(cluster, self.ids, "`cluster`"))[0]).any():
+            raise InputError(
+                f"The focal individuals all have the same {cluster.name or 'family'}, so there are no families to "
+                "resample. Give another column in `cluster` (--cluster)."
+            )
+        return replace(self, subgroups=subgroups, clusters=clusters)
+
+
+def _labels(by_id: pd.Series, ids: pd.Index, option: str) -> pd.Index:
+    """The first that each individual has."""
+    labels = pd.Series(as_ids(by_id), as_ids(by_id.index)).dropna()
+    labels = labels[~labels.index.duplicated()].reindex(ids)
+    if labels.isna().any():
+        what = option if by_id.name is None else f"Column {by_id.name!r}, named in {option},"
+        raise InputError(f"{what} is missing for {some(ids[labels.isna()])}. Fill it in.")
+    return as_ids(labels)
+
+
+def losing_all_records(carriers: sparse.csr_array, removed: Mask) -> Mask:
+    lost, kept = (abs(carriers).T @ rows.astype(float) for rows in (removed, ~removed))
+    return (lost > 0) & (kept == 0)
+
+
+def proven_parents(frame: ModelFrame, split: Split, fewest: int) -> pd.Index:
+    """Parents with at least `fewest` recorded progeny after the split, and none before it."""
+    if not frame.records.parents:
+        raise InputError("Validating through progeny needs a pedigree, or sire and dam columns in the records.")
+    found = []
+    for own in (parents[frame.design.record] for parents in frame.records.parents.values()):
+        counts = pd.Series(frame.ids[split.cohort]).groupby(own[split.cohort].to_numpy()).nunique()
+        found += counts.index[(counts >= fewest) & ~counts.index.isin(own[~split.removed])].tolist()
+    return as_ids(found).unique()
+
+
+def chosen_ids(choice: Any, records: Records, predicted: Sequence[pd.Index], name: str) -> pd.Index:
+    """From a rule or a mask, the individuals that every model predicts. Ids that are listed must all be there."""
+    if isinstance(choice, pd.DataFrame):
+        choice = column(choice, records.id_column, name)
+    if isinstance(choice, str):
+        table, ids = records.everyone
+        ids = ids[apply_rule(choice, table, name, np.arange(len(table)) < len(records))]
+    elif pd.api.types.infer_dtype(pd.Series(listed(choice))) == "boolean":
+        check_aligned(choice, records.index, name)
+        ids = records.ids[apply_rule(choice, records.table, name)]
+    else:
+        ids = as_ids(listed(choice))
+        for own in predicted:
+            locate(ids, own, name, "the model's relationship")
+    return _among(ids.dropna().unique(), predicted)
+
+
+def _among(ids: pd.Index, predicted: Sequence[pd.Index]) -> pd.Index:
+    return ids[np.all([own.get_indexer(ids) >= 0 for own in predicted], axis=0)]
+
+
+def genotyped_apart(frames: Sequence[ModelFrame], ids: pd.Index) -> dict[str, Mask]:
+    for related in (own for frame in reversed(frames) for own in frame.relationships.values()):
+        is_single_step = isinstance(related, SingleStepRelationship)
+        if is_single_step and 0 < (genotyped := ids.isin(related.ids[related.genotyped])).mean() < 1:  # type: ignore[attr-defined]
+            return {"genotyped": genotyped, "not genotyped": ~genotyped}
+    return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FocalOptions:
+    """As `validate` takes them. `by` and `cluster` are columns, or labels by id."""
+
+    focal: Any = None
+    base: Any = None
+    progeny: int | None = None
+    by: str | pd.Series | None = None
+    cluster: str | pd.Series | None = None
+    focal_variance: Any = None
+
+    def questions(self, frames: list[ModelFrame], split: Split, effect: str | None) -> list[Question]:
+        """One for each trait that has the effect. The first model's records decide who is meant."""
+        frame, records = frames[0], frames[0].records
+        self._check(frames)
+        predictands = [Predictand.of(frame.design, own) for own in combinations(frame.specification, effect)]
+        predicted = [Predictand.of(f.design, combinations(f.specification, effect)[0]).ids for f in frames]
+        base = None if self.base is None else chosen_ids(self.base, records, predicted, "`base`")
+        if base is not None and base.empty:
+            raise InputError("`base` picks 0 individuals that every model predicts. Choose others.")
+        if self.progeny is None:
+            carriers: sparse.csr_array = sum(abs(own.carriers()) for own in predictands)
+            is_in_cohort = carriers.T @ split.cohort.astype(float) > 0
+            usual = _among(predicted[0][losing_all_records(carriers, split.removed) & is_in_cohort], predicted)
+        else:
+            usual = _among(proven_parents(frame, split, self.progeny), predicted)
+        labels = [
+            records.by_id(own, option) if isinstance(own, str) else own
+            for own, option in ((self.by, "`by`"), (self.cluster, "`cluster`"))
+        ]
+        questions = []
+        for name, trait in ((own.combination.name, own.combination.trait) for own in predictands):
+            choice = _own(self.focal, trait, name)
+            ids = usual if choice is None else chosen_ids(choice, records, predicted, "`focal`")
+            if len(ids) < FEWEST_FOCAL:
+                raise InputError(
+                    f"The split removes {len(np.unique(frame.design.record[split.removed]))} records and gives "
+                    f"{len(ids)} focal individuals ({some(ids) or 'none'}); at least {FEWEST_FOCAL} are needed. "
+                    "By default they are those that lose all their records. Remove more, or name them with "
+                    "`focal` (--focal)."
+                )
+            variance = _checked_variance(_own(self.focal_variance, trait, name))
+            question = Question(effect, trait, ids, variance, base, subgroups=genotyped_apart(frames, ids))
+            questions.append(question.divided(*labels))
+        return questions
+
+    def _check(self, frames: list[ModelFrame]) -> None:
+        specification = frames[0].specification
+        if any(set(other.design.traits) != set(specification.traits) for other in frames):
+            raise InputError("Models that are validated together must have the same traits. Validate them one by one.")
+        if self.focal is not None and self.progeny is not None:
+            raise InputError("Give either `focal` or `progeny`, not both.")
+        known = sorted({*specification.traits, *(effect.name for effect in specification.effects)})
+        for option in (self.focal, self.focal_variance):
+            for key in option if isinstance(option, Mapping) else ():
+                check_choice("trait or effect", key, known)
+
+
+def _own(option: Any, trait: str, effect: str) -> Any:
+    """An option may be a dict by trait or by effect."""
+    return option.get(trait, option.get(effect)) if isinstance(option, Mapping) else option
+
+
+def _checked_variance(choice: Any) -> str | float:
+    choice = FOCAL_VARIANCES[0] if choice is None else choice
+    number = pd.to_numeric(choice, errors="coerce") if np.ndim(choice) == 0 else np.nan
+    if not (number > 0 or (isinstance(choice, str) and choice in FOCAL_VARIANCES)):
+        raise InputError(
+            f"`focal_variance` must be {' or '.join(FOCAL_VARIANCES)} or a positive number, not {choice!r}."
+        )
+    return float(number) if number > 0 else choice
