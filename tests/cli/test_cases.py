@@ -16,6 +16,7 @@ CASES = [
     "pedigree-mat-column",
     "plink-grm-missing-calls",
     "plink-ids-within-family",
+    "sire-model-heritability",
     "ungenotyped-checks",
 ]
 

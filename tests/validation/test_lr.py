@@ -12,8 +12,7 @@ from support import ROOT
 
 import genoval as gv
 from genoval.models.fit import fit_design
-from genoval.models.predictand import Predictand
-from genoval.terms.combination import combinations
+from genoval.models.predictand import predictands
 from genoval.validation.lr import moments
 from genoval.validation.lr.focal import Focal, Runs
 from genoval.validation.lr.intervals import calibrated, exact, expected_values
@@ -35,7 +34,7 @@ def validate(model=MODEL, **options):
 def focal_of(model, effect=None):
     design = model.design
     removed = model.records["generation"].to_numpy()[design.record] == 3
-    values = Predictand.of(design, combinations(model.specification, effect)[0])
+    values = predictands(design, effect)[0]
     runs = Runs.without(fit_design(design, usual_variances(design)), removed)
     return Focal(runs, values.within(losing_all_records(values.carriers(), removed)))
 

@@ -19,10 +19,10 @@ from genoval.common.findings import merged_notes
 from genoval.common.tables import labelled, stacked
 from genoval.common.tasks import run_tasks
 from genoval.io.output import create_text, staged_file
+from genoval.models.predictand import named_combinations
 from genoval.models.scoring import genomic_terms
 from genoval.relationships.genotypes import Genotypes
 from genoval.relationships.marker_matching import UNKNOWN_ALLELES
-from genoval.terms import combination
 from genoval.validation.comparison import agreement
 
 
@@ -83,7 +83,7 @@ def _agreement(*fits: Fit) -> pd.DataFrame:
     if not all("breeding_values" in fitted.tables for fitted in fits):
         return pd.DataFrame()
     first, second = (
-        own.breeding_values[own.breeding_values["effect"] == combination.combinations(own.model.specification)[0].name]
+        own.breeding_values[own.breeding_values["effect"] == named_combinations(own.model.design)[0].name]
         for own in fits
     )
     both = first.merge(second, on=["trait", "id"]).groupby("trait", sort=False)

@@ -14,8 +14,8 @@ from genoval.common.findings import merged_notes
 from genoval.common.plain import listed
 from genoval.common.tables import Tables, labelled, stacked
 from genoval.models.components import Components
+from genoval.models.predictand import named_combinations
 from genoval.models.predictor import Predictor
-from genoval.terms.combination import combinations
 from genoval.validation.lr.evidence import Evidence
 from genoval.validation.lr.focal import Runs
 from genoval.validation.lr.question import FocalOptions, Question
@@ -72,7 +72,7 @@ def validate(
     check_same_rows(frames, remove)
     splits = {name: splits_of(model.frame, remove, time, cutoff) for name, model in stated.items()}
     # An effect may go by two names, as genetic and direct do.
-    effects = {combinations(first.specification, name)[0].name: name for name in listed(effect) or [None]}.values()
+    effects = {named_combinations(first.design, name)[0].name: name for name in listed(effect) or [None]}.values()
     questions = {
         split.label: [question for name in effects for question in asked.questions(frames, split, name)]
         for split in next(iter(splits.values()))

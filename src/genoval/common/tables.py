@@ -14,7 +14,7 @@ _STATISTICS = (
 # In order, after `model`. A result has the tables, and a table the columns, that apply to it.
 COLUMNS = {
     "variances": "fold component trait with_trait estimate se at_boundary",
-    "heritability": "component trait estimate se lower upper",
+    "heritability": "component trait estimate se lower upper variance_ratio",
     "correlations": "component trait with_trait estimate se",
     "fixed_effects": "fold trait term coefficient estimate se",
     "terms": "trait term kind levels",

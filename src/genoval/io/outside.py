@@ -14,8 +14,7 @@ from genoval.common.ids import as_ids, locate
 from genoval.common.plain import listed
 from genoval.io.predictions import UNNAMED, Predictions, read_predictions
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import Predictand
-from genoval.terms.combination import combinations
+from genoval.models.predictand import Predictand, predictands
 from genoval.validation.lr.evidence import RUNS, SIMILAR_METHOD, Evidence, largest_departure
 from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.question import FocalOptions, Question, chosen_ids
@@ -128,7 +127,7 @@ def _evidence(
 def focal_split(frame: ModelFrame, focal: Any, effect: str | None) -> Split:
     """The records that carry a focal individual's effect."""
     design, carries = frame.design, np.zeros(len(frame.design))
-    for values in (Predictand.of(design, own) for own in combinations(frame.specification, effect)):
+    for values in predictands(design, effect):
         for choice in focal.values() if isinstance(focal, Mapping) else [focal]:
             carries += abs(values.carriers()) @ values.ids.isin(
                 chosen_ids(choice, frame.records, [values.ids], "`focal`")

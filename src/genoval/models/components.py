@@ -10,12 +10,12 @@ from genoval.common.arrays import Floats
 from genoval.common.errors import InputError, some
 from genoval.common.tables import from_rows
 from genoval.models.design import Design, Variances
+from genoval.models.heritability import Weights, shares
 from genoval.models.predictor import Predictor
 from genoval.terms.covariance import FLOOR
 from genoval.terms.specification import Term
 
 KEYS = ["component", "trait", "with_trait"]
-Weights = dict[str, Floats]  # on the entries of each term's stated matrix
 
 
 def entries(design: Design) -> Iterator[tuple[Term, int, int]]:
@@ -36,6 +36,7 @@ def _sum(weights: Weights, variances: Variances) -> float:
 class Components:
     def __init__(self, predictor: Predictor) -> None:
         self.design, self.estimation, self.system = predictor.design, predictor.estimation, predictor.system
+        self.records = predictor.liability.design if predictor.liability else self.design  # with the true weights
         self.variances = self.design.stated(predictor.variances)
         self.boundary = {name: np.zeros(matrix.shape, dtype=bool) for name, matrix in self.variances.items()}
         for name in self.boundary if self.estimation else ():
@@ -55,19 +56,12 @@ class Components:
         return from_rows("variances", rows)
 
     def heritability_table(self, level: float) -> pd.DataFrame:
-        """Each inherited effect's share of the variance of a record of weight 1, with any random slopes at zero.
-
-        The covariance of direct and maternal effects counts once, as in Willham (1972).
-        """
-        rows, terms = [], list(self.design.terms.values())
-        for trait in self.design.traits:
-            total = {}
-            for name, term in self.design.specification.covariances.items():
-                counts = np.array([effect.trait == trait and not effect.is_slope for effect in term.effects])
-                total[name] = np.triu(np.outer(counts, counts)).astype(float)
-            for term in (own.stated for own in [own for own in terms if own.is_related] or terms[:1]):
-                for a in np.flatnonzero(total[term.name].diagonal()).tolist():
-                    rows.append((term.effects[a].name, trait, *self._share(_entry(term, {(a, a): 1}), total, level)))
+        rows = []
+        for own in shares(self.records):
+            share, se, lower, upper = own.factor * np.array(self._share(own.part, own.total, level))
+            is_plain = any(weights.any() for weights in own.plain_part.values())
+            ratio = _sum(own.plain_part, self.variances) / _sum(own.plain_total, self.variances) if is_plain else np.nan
+            rows.append((own.component, own.trait, min(share, 1), se, *np.minimum([lower, upper], 1), ratio))
         return from_rows("heritability", rows)
 
     def _share(self, part: Weights, total: Weights, level: float) -> tuple[float, ...]:

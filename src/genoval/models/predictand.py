@@ -9,7 +9,7 @@ from scipy import sparse
 
 from genoval.common.arrays import Floats, Integers, Mask
 from genoval.models.design import Design, RandomTerm, Variances
-from genoval.terms.combination import Combination
+from genoval.terms.combination import Combination, combinations
 from genoval.terms.specification import Effect
 
 
@@ -83,11 +83,21 @@ class Predictand:
     def carriers(self, effect: Effect | None = None) -> sparse.csr_array:
         """Observations × individuals: how much of an effect of theirs, by default the leading one, each carries."""
         term = self.design.term_of(effect := effect or self.combination.leading)
-        return term.carrying(effect)[:, self.levels[term.stated.name]]
+        carriers = term.carrying(effect)[:, self.levels[term.stated.name]]
+        if effect.is_slope and not self.combination.is_slope:  # a record measures its individual's whole curve
+            carriers.data[:] = 1
+        return carriers
 
     def scales(self, variances: Variances) -> dict[str, float]:
         """What multiplies each term's relationships in the individuals' covariance."""
         return {name: float(weights @ variances[name] @ weights) for name, _, _, weights in self.parts}
+
+    def genetic_variance(self, variances: Variances) -> float:
+        """On the scale of the heritability, whatever that of the relationships."""
+        scales = self.scales(variances)
+        return sum(
+            scales[name] * term.relationship.variance_scale(term.recorded.levels) for name, term, _, _ in self.parts
+        )
 
     def variances(self, variances: Variances) -> Floats:
         scales = self.scales(variances)
@@ -107,3 +117,14 @@ class Predictand:
             mean = np.bincount(self.levels[name], minlength=len(relationship))[:, None] / len(self)
             total += scale * np.vdot(mean, relationship.multiply(mean))
         return total
+
+
+def named_combinations(design: Design, name: str | None = None) -> list[Combination]:
+    """As `combinations`, with each slope at its multiplier's mean over this design's records."""
+    slopes = (effect for effect in design.specification.effects if effect.is_slope)
+    means = {e: design.term_of(e).carrying(e).sum() / design.of_trait(e.trait).sum() for e in slopes}
+    return combinations(design.specification, means, name)
+
+
+def predictands(design: Design, name: str | None = None) -> list[Predictand]:
+    return [Predictand.of(design, combination) for combination in named_combinations(design, name)]

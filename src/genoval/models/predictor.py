@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from genoval.common.arrays import Floats, Mask
@@ -31,7 +32,7 @@ class Predictor:
     estimation: Estimation | None = None  # None if the variances were given
     liability: Liability | None = None
     log: list[Round] = field(default_factory=list)
-    _errors: dict[str, Floats] = field(default_factory=dict, init=False)
+    _errors: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
     def design(self) -> Design:
@@ -106,6 +107,13 @@ class Predictor:
 
     def error_variances(self, predictand: Predictand) -> Floats:
         """Without unknown-parent groups."""
+        assert self.direct is not None
+        if len(predictand.parts) > 1:
+            if (key := tuple(predictand.combination.weights.items())) not in self._errors:
+                everyone = Predictand.of(self.design, predictand.combination)
+                errors = self.direct.error_variances(everyone.target.random, everyone.variances(self.variances))
+                self._errors[key] = pd.Series(np.maximum(errors, 0), everyone.ids)
+            return self._errors[key][predictand.ids].to_numpy()
         ((name, _, levels, weights),) = predictand.parts
         return np.maximum(self.error_covariances(name) @ weights @ weights, 0)[levels]
 

@@ -10,8 +10,10 @@ from genoval.common.findings import Note
 from genoval.common.tables import Tables, quantities, stacked
 from genoval.models.design import Design
 from genoval.models.frame import ModelFrame
+from genoval.models.predictand import named_combinations
 from genoval.models.predictor import Predictor
 from genoval.relationships.genomic import GenomicRelationship
+from genoval.terms.combination import TOTAL, Combination
 
 REFUSALS = {
     "pedigree": (
@@ -50,17 +52,31 @@ def genomic_terms(design: Design) -> dict[str, GenomicRelationship]:
 
 def scored(frame: ModelFrame, weights: dict[str, Floats], genotypes: Any) -> tuple[Tables, list[Note]]:
     terms, parts, counts, notes = genomic_terms(frame.design), [], dict[str, object](), []
+    scores = {}
     for name, relationship in terms.items():
         values, changes = relationship.score(genotypes, weights[name])
         for position, effect in enumerate(frame.design.terms[name].effects):
-            keys = {"trait": effect.trait, "effect": effect.name, "id": values.index}
-            parts.append({"scores": pd.DataFrame(keys | {"prediction": values[position].to_numpy()})})
+            scores[effect] = values[position]
+            parts.append(_scores(Combination.of(effect), values[position]))
         counts |= {"individuals scored": int(values[0].count())}
         counts |= {f"{name}: " * (len(terms) > 1) + change: count for change, count in changes.items() if count}
         notes += _notes(changes, values.index.intersection(frame.ids.unique()))
+    for total in (
+        own for own in named_combinations(frame.design) if own.name == TOTAL and set(own.weights) <= set(scores)
+    ):
+        summed: pd.Series = sum(weight * scores[effect] for effect, weight in total.weights.items())
+        parts.insert(0, _scores(total, summed))
     if others := [name for name in frame.relationships if name not in terms]:
         notes.append(f"The effects {some(others)} have no markers, and are not scored.")
     return stacked([*parts, quantities(counts)]), [Note(text, "scoring") for text in dict.fromkeys(notes)]
+
+
+def _scores(of: Combination, values: pd.Series) -> Tables:
+    return {
+        "scores": pd.DataFrame(
+            {"trait": of.trait, "effect": of.name, "id": values.index, "prediction": values.to_numpy()}
+        )
+    }
 
 
 def _notes(changes: dict[str, int], recorded: pd.Index) -> list[str]:

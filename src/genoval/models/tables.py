@@ -9,11 +9,12 @@ from genoval.common.errors import some
 from genoval.common.findings import Note
 from genoval.common.tables import Tables, from_rows, quantities, stacked
 from genoval.models.components import Components, entries
+from genoval.models.design import Design
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import Predictand
+from genoval.models.predictand import Predictand, named_combinations
 from genoval.models.predictor import Predictor
 from genoval.relationships.diagnostics import clones
-from genoval.terms.combination import Combination
+from genoval.terms.combination import TOTAL, Combination
 
 
 def fit_tables(frame: ModelFrame, predictor: Predictor, level: float) -> Tables:
@@ -63,9 +64,13 @@ def model_tables(frame: ModelFrame) -> Tables:
     return {"terms": from_rows("terms", rows)} | quantities(counts)
 
 
+def totals(design: Design) -> list[Combination]:
+    return [own for own in named_combinations(design) if own.name == TOTAL]
+
+
 def prediction_tables(predictor: Predictor) -> Tables:
     parts, design = [], predictor.design
-    for combination in map(Combination.of, design.specification.effects):
+    for combination in [*totals(design), *map(Combination.of, design.specification.effects)]:
         predictand, term = Predictand.of(design, combination), design.term_of(combination.leading)
         table = pd.DataFrame({"trait": combination.trait, "effect": combination.name, "id": predictand.ids}).assign(
             prediction=predictor.predict(predictand.target)[:, 0],
@@ -86,6 +91,12 @@ def fit_notes(frame: ModelFrame, predictor: Predictor) -> list[Note]:
         if len(copies := clones(getattr(relationship, "genomic", None) or relationship)):
             pairs = some(copies["id"] + " = " + copies["same_as"], 10)
             notes.append(Note(f"Clones, identical twins or duplicate samples ({len(copies)}): {pairs}.", "clones"))
+    for total in totals(design):
+        curve = ", which is the curve's mean over the recorded values" * any(
+            effect.is_slope for effect in total.weights
+        )
+        of = f" of {total.trait}" * (len(design.traits) > 1)
+        notes.append(Note(f"The total genetic value{of} is {total}{curve}.", "total"))
     if design.columns.parent_groups:
         text = (
             "Breeding values include unknown-parent groups, with any dropped group as their zero, so only differences "
@@ -119,4 +130,7 @@ def fit_notes(frame: ModelFrame, predictor: Predictor) -> list[Note]:
         elif components.boundary[term.name][a, b] and components.variances[term.name][a, b]:
             text = f"The estimated covariance matrix of {component} is singular, as when a correlation is ±1."
             notes.append(Note(f"{text} Its standard errors are {rough}", "singular"))
+    if len(unknown := components.correlation_table().query("se > 1")):
+        text = f"The records say next to nothing about the correlations of {some(unknown['component'].unique())}"
+        notes.append(Note(f"{text}: a standard error is above 1.", "barely-identified"))
     return list(dict.fromkeys(notes))

@@ -52,6 +52,13 @@ class Relationship(Storable, ABC):
     def mean_diagonal(self, positions: Integers) -> float:
         return float(self.diagonal()[positions].mean())
 
+    def variance_scale(self, levels: Integers) -> float:
+        """What turns the variance of an effect into a genetic variance, given the recorded individuals.
+
+        A kernel may have any scale, so its mean diagonal counts. A and H stay on their base population.
+        """
+        return 1.0 if self.kind in ("pedigree", "single-step") else self.mean_diagonal(levels)
+
     def precision(self) -> Precision:
         """The inverse, where `has_sparse_inverse`."""
         raise NotImplementedError
@@ -125,6 +132,13 @@ class Independent(Relationship):
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         return random.standard_normal((len(self), count))
+
+    def variance_scale(self, levels: Integers) -> float:
+        """What turns the variance of an effect into a genetic variance, given the recorded individuals.
+
+        A kernel may have any scale, so its mean diagonal counts. A and H stay on their base population.
+        """
+        return 1.0 if self.kind in ("pedigree", "single-step") else self.mean_diagonal(levels)
 
     def precision(self) -> Precision:
         return Precision(sparse.eye_array(len(self), format="csr"), 0.0)

@@ -1,5 +1,6 @@
 """What is predicted or validated: a weighted sum of an individual's random effects."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from genoval.common.errors import InputError, some
@@ -7,6 +8,7 @@ from genoval.terms.specification import Effect, Specification
 
 OWN_ROLES = ("additive", "non-additive", "sire")
 USUAL_NAMES = (None, "genetic", "direct")
+TOTAL = "total"
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,34 @@ class Combination:
         """The effect that says whose records measure it."""
         return min(self.weights, key=lambda effect: effect.is_slope)
 
+    @property
+    def is_slope(self) -> bool:
+        return self.leading.is_slope and self.name != TOTAL
 
-def combinations(specification: Specification, name: str | None = None) -> list[Combination]:
-    """What a name stands for, on each trait that has it. By default, the genetic value."""
+    def __str__(self) -> str:
+        return " + ".join(
+            f"{weight:.4g} × " * bool(weight != 1) + effect.name for effect, weight in self.weights.items()
+        )
+
+
+def combinations(
+    specification: Specification, means: Mapping[Effect, float], name: str | None = None
+) -> list[Combination]:
+    """What a name stands for, on each trait that has it. By default, the individual's genetic value.
+
+    That is the `total` of its related effects, maternal ones aside, with each slope at the mean of its multiplier.
+    """
     effects = specification.effects
+    own = [effect for effect in effects if effect.role in OWN_ROLES]
     names = list(dict.fromkeys(effect.name for effect in effects))
-    if name not in names and name in USUAL_NAMES:
-        name = min(effects, key=lambda effect: effect.role not in OWN_ROLES).name
+    has_total = len({effect.name for effect in own}) > 1
+    if has_total and name not in names and name in (*USUAL_NAMES, TOTAL):
+        traits = dict.fromkeys(effect.trait for effect in own)
+        return [Combination(TOTAL, trait, {e: means.get(e, 1.0) for e in own if e.trait == trait}) for trait in traits]
+    if name not in names and name in (*USUAL_NAMES, TOTAL):
+        name = (own or effects)[0].name
     if name not in names:
-        raise InputError(f"The model has no random effect {name!r}. Choose one of {some(names, 20)}.")
+        raise InputError(
+            f"The model has no random effect {name!r}. Choose one of {some([TOTAL] * has_total + names, 20)}."
+        )
     return [Combination.of(effect) for effect in effects if effect.name == name]

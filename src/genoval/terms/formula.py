@@ -1,4 +1,4 @@
-"""R's formulas, with lme4's random terms and three words of our own: genetic(), maternal() and threshold()."""
+"""R's formulas, with lme4's random terms and words of our own: genetic(), sire(), maternal() and threshold()."""
 
 import re
 from collections.abc import Callable
@@ -32,6 +32,7 @@ class Formula:
     genetic: list[Product]  # what each genetic effect multiplies
     maternal: str | None  # the column of dams
     random: list[tuple[tuple[str, ...], list[Product]]]  # grouping columns, and what each effect multiplies
+    sire: str | None = None  # the column that carries the genetic effect, in a sire model
 
 
 def specify(
@@ -67,7 +68,7 @@ def _check(formulas: list[Formula], is_related: bool) -> None:
         raise InputError(f"A trait appears twice among {some(traits, 20)}. Give each trait one formula.")
     if len(traits) > 1 and any(formula.response.kind == "ordered" for formula in formulas):
         raise InputError("A threshold trait must be the model's only trait. Fit it in a model of its own.")
-    if not is_related and any(not own.random or own.maternal or own.genetic != [()] for own in formulas):
+    if not is_related and any(not own.random or own.maternal or own.sire or own.genetic != [()] for own in formulas):
         raise InputError(
             "The model has no relationship. Give one (--pedigree or --genotypes), or use only terms like (1|sire)."
         )
@@ -82,7 +83,12 @@ def _genetic(formulas: list[Formula], id: str, name: str, relationships: dict[st
     effects, is_first = [], name == next(iter(relationships))
     for formula in formulas:
         for multiplier in formula.genetic if is_first else [()]:
-            effects.append(_effect(name, formula, relationships[name], Carrier((id,), multiplier)))
+            if formula.sire:
+                effects.append(
+                    _effect(name, formula, "sire", Carrier((formula.sire,), multiplier, parents=(formula.sire,)))
+                )
+            else:
+                effects.append(_effect(name, formula, relationships[name], Carrier((id,), multiplier)))
         if formula.maternal and is_first:
             effects.append(
                 _effect("maternal", formula, "maternal", Carrier((formula.maternal,), (), "kept", (formula.maternal,)))
@@ -122,9 +128,9 @@ def _parse(text: str, weights: str | None) -> list[Formula]:
         return [tuple(map(names.quoted, product)) for product in products]
 
     genetic: list[Product] = [()]
-    fixed, maternal, random = [], None, []
+    fixed, maternal, sire, random = [], None, None, []
     pieces = _split(right, "+-")
-    for word in ("genetic", "maternal"):
+    for word in ("genetic", "maternal", "sire"):
         if sum(_argument(piece, word) is not None for _, piece in pieces) > 1:
             raise InputError(f"The formula {text!r} has {word}() twice. Keep one.")
     for sign, piece in pieces:
@@ -134,6 +140,8 @@ def _parse(text: str, weights: str | None) -> list[Formula]:
             genetic = shown(_effects(inside, text))
         elif (inside := _argument(piece, "maternal")) is not None:
             maternal = names.show(_grouping_column(inside, text))
+        elif (inside := _argument(piece, "sire")) is not None:
+            sire = names.show(_grouping_column(inside, text))
         elif "|" in (inside := _argument(piece, "") or ""):
             effects, bar, grouping = re.split(r"(\|\|?)", inside, maxsplit=1)
             multipliers = shown(_effects(effects, text))
@@ -148,7 +156,7 @@ def _parse(text: str, weights: str | None) -> list[Formula]:
     kind: Literal["linear", "ordered"] = "linear" if threshold is None else "ordered"
     products = shown(_terms("".join(fixed) or "1", text))
     responses = (Response(names.show(trait), names.quoted(trait), kind, weights) for trait in traits)
-    return [Formula(response, products, genetic, maternal, random) for response in responses]
+    return [Formula(response, products, genetic, maternal, random, sire) for response in responses]
 
 
 def _terms(text: str, whole: str) -> list[Product]:

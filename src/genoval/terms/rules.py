@@ -32,9 +32,8 @@ def apply_rule(rule: object, table: pd.DataFrame, name: str, needed: Mask | None
     if undecided.any():
         raise InputError(
             f"{name} is neither true nor false for {undecided.sum()} of {len(table)} rows, because a value is "
-            "missing. Fill those in, or decide them in the rule, by first asking whether the value is there."
-            + " For example: 'year.notna() & (year > 2020)'."
-            * isinstance(rule, str)
+            "missing. Fill those in, or decide them in the rule, as in "
+            + ("'year.notna() & (year > 2020)'." if isinstance(rule, str) else "R's '!is.na(year) & year > 2020'.")
         )
     return answer.astype("boolean").to_numpy(dtype=bool, na_value=False)
 

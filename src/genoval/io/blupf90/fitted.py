@@ -11,7 +11,7 @@ from genoval.models.fit import fit_design
 from genoval.models.predictand import Predictand
 from genoval.models.predictor import Predictor
 from genoval.models.tables import prediction_tables
-from genoval.terms.combination import Combination
+from genoval.terms.combination import TOTAL, Combination
 
 
 def fit_whole(model: Blupf90Model, reml: bool, solver: str) -> Predictor:
@@ -21,6 +21,7 @@ def fit_whole(model: Blupf90Model, reml: bool, solver: str) -> Predictor:
 
 def predictions_by_original_id(model: Blupf90Model, predictor: Predictor) -> Tables:
     tables, numbers = prediction_tables(predictor), {name: number for number, name in model.effect_names.items()}
+    numbers[TOTAL] = numbers.get("genetic", 0)
     for name in tables:
         parts = []
         for (effect, _), rows in tables[name].groupby(["effect", "trait"], sort=False):

@@ -14,6 +14,7 @@ from genoval.linalg.cone import step_within_cone
 from genoval.models.design import Variances
 from genoval.models.reml.parameters import Parameters
 from genoval.models.solvers.system import DirectSystem
+from genoval.terms.specification import RESIDUAL
 
 MOST_ROUNDS = 100
 
@@ -74,6 +75,7 @@ def derivatives_at(system: DirectSystem, parameters: Parameters, theta: Floats) 
 
 
 def check_identified(information: Floats, parameters: Parameters) -> None:
+    _refuse_traits_as_covariates(parameters)
     spread = np.sqrt(np.abs(information.diagonal()))
     if (spread < 1e-6).any():
         raise ModelError(
@@ -88,6 +90,28 @@ def check_identified(information: Floats, parameters: Parameters) -> None:
             f"{'; '.join(parameters.labels[entry] for entry in involved)}. Drop one, give the variances, "
             "or add what separates them (relatives for a genetic effect, repeated records for a permanent one)."
         )
+
+
+def _refuse_traits_as_covariates(parameters: Parameters) -> None:
+    """Adding a multiple of one trait to the other then leaves the likelihood as it is. The information misses that."""
+    design, residual = parameters.design, parameters.structures.get(RESIDUAL)
+    if residual is None or len(design.traits) == 1:
+        return
+    table = np.full((design.record.max() + 1, len(design.traits)), np.nan)
+    table[design.record, design.trait] = design.y
+    for a, b in ((a, b) for pair in residual.pairs for a, b in (pair, pair[::-1]) if a != b):
+        other = table[design.record[design.trait == b], a]
+        if np.isnan(other).any() or not (other := other - other.mean()).any():
+            continue
+        own = design.fixed[design.trait == b]
+        squares = own.power(2).sum(axis=0) - own.sum(axis=0) ** 2 / len(other)
+        if ((own.T @ other) ** 2 > (1 - 1e-6) * np.where(squares > 1e-9, squares, np.inf) * (other @ other)).any():
+            first, second = design.traits[a], design.traits[b]
+            raise ModelError(
+                f"{first} is a trait and also a covariate of {second}, so the variances of {second} and the "
+                "covariances of the two cannot be estimated: many values fit equally well. Drop the covariate, or fit "
+                f"{second} alone."
+            )
 
 
 class AverageInformation:

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from genoval.common.arrays import Floats
 from genoval.models.design import Design, Variances
+from genoval.models.predictand import predictands
 from genoval.models.solvers.system import Solution, System
 
 
@@ -33,8 +34,19 @@ class Equations:
         data = abs(self.Wt) @ (pairs.with_entries(np.ones(len(pairs.rows))) @ abs(self.W))
         stated = abs(self.design.columns.transform)
         stated.resize(stated.shape[0], self.W.shape[1])
+        sums = (
+            (own.target.random for own in predictands(self.design) if len(own.parts) > 1)
+            if len(self.random) > 1
+            else ()
+        )
+        stated = sparse.vstack([stated, *(abs(self.placed(rows)) for rows in sums)], format="csr")
         ones = {name: np.ones((len(term.effects),) * 2) for name, term in self.design.terms.items()}
         return data + stated.T @ stated + abs(self._prior(ones))
+
+    def placed(self, rows: dict[str, sparse.csr_array]) -> sparse.csr_array:
+        """Rows over some terms' unknowns, as rows over all of them."""
+        units = sparse.eye_array(self.W.shape[1], format="csr")
+        return sum(own @ units[self.random[name]] for name, own in rows.items())
 
     def _prior(self, inverses: dict[str, Floats]) -> sparse.csr_array:
         size = self.W.shape[1]

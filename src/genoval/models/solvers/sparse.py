@@ -71,6 +71,11 @@ class SparseSystem(EquationSystem, DirectSystem):
                 errors[:, a, a + apart] = errors[:, a + apart, a] = band[span.start + a : span.stop : size]
         return errors
 
+    def error_variances(self, rows: dict[str, sparse.csr_array], prior: Floats) -> Floats:
+        return sandwich_entries(
+            self.equations.placed(rows), self._inverse, np.arange(len(prior)), np.arange(len(prior))
+        )
+
     def projection_entries(self) -> Floats:
         """P = R⁻¹ − R⁻¹ W C⁻¹ W' R⁻¹."""
         pairs, precision = self.design.residual, self.residual_precision

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from genoval.common.arrays import Floats
 from genoval.models.design import Design, Variances
@@ -59,6 +60,10 @@ class DirectSystem(System):
     @abstractmethod
     def error_covariances(self, term: str) -> Floats:
         """Of the predictions, levels × effects × effects."""
+
+    @abstractmethod
+    def error_variances(self, rows: dict[str, sparse.csr_array], prior: Floats) -> Floats:
+        """Of sums over several terms' unknowns, whose own variances are `prior`."""
 
     @abstractmethod
     def traces(self) -> Variances:

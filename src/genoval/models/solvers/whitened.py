@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from genoval.common.arrays import Floats
+from genoval.common.progress import progress
+from genoval.linalg.dense_blocks import spans
 from genoval.linalg.kronecker import KroneckerRows
 from genoval.models.design import Design, Variances
 from genoval.models.solvers.system import DirectSystem, Solution
@@ -72,11 +74,21 @@ class WhitenedSystem(DirectSystem):
 
     def covariance(self, random: dict[str, sparse.csr_array], residual: sparse.csr_array | None) -> Floats:
         """B'PB for B = cov(y, t), given t's rows over each term's unknowns and its residuals' part of B."""
+        return self.quadratic(self._with_observations(random, residual))
+
+    def error_variances(self, rows: dict[str, sparse.csr_array], prior: Floats) -> Floats:
+        errors = prior.copy()
+        for span in progress("Reliabilities", spans(len(prior), 1000)):
+            whitened = self.whiten(self._with_observations({name: own[span] for name, own in rows.items()}, None))
+            errors[span] -= np.einsum("ij,ij->j", whitened, whitened)
+        return errors
+
+    def _with_observations(self, random: dict[str, sparse.csr_array], residual: sparse.csr_array | None) -> Floats:
         B = 0.0 if residual is None else residual.toarray()
         for name, rows in random.items():
             term = self.design.terms[name]
             B += term.covariance_with(self.variances[name], KroneckerRows(rows, len(term.effects)))
-        return self.quadratic(np.asarray(B))
+        return np.asarray(B)
 
     def solve(self, observations: Floats, rough: bool = False) -> Solution:
         # P ignores whatever X explains, so ordinary least squares can take the large part out first.

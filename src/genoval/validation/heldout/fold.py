@@ -14,10 +14,9 @@ from genoval.linalg.cholesky import SparseCholesky
 from genoval.models.design import Design, Variances
 from genoval.models.fit import fit_design
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import Predictand
+from genoval.models.predictand import named_combinations, predictands
 from genoval.models.predictor import Predictor
 from genoval.models.tables import estimate_tables
-from genoval.terms.combination import combinations
 from genoval.validation.heldout.folds import Fold
 from genoval.validation.heldout.metrics import Scored, measures
 from genoval.validation.heldout.relatedness import closest_relatives, shared_parents
@@ -72,7 +71,7 @@ def run_fold(frame: ModelFrame, fold: Fold, variances: Variances | None, solver:
         "not_estimable": len(np.unique(design.record[fold.heldout][~estimable])),
         "individuals_in_both": int(heldout.isin(trained).sum()),
     }
-    genetic = training.term_of(combinations(design.specification)[0].leading)
+    genetic = training.term_of(named_combinations(design)[0].leading)
     closest = closest_relatives(genetic.relationship, trained, heldout) if genetic.is_related else {}
     parents = {role: own[design.record] for role, own in frame.records.parents.items()}
     tables = {
@@ -121,7 +120,7 @@ def predicted_parts(predictor: Predictor, design: Design, rows: Mask) -> tuple[F
 def breeding_values(predictor: Predictor, design: Design, rows: Mask) -> Floats:
     """For each observation, its individual's genetic value on its trait."""
     values = np.full(rows.sum(), np.nan)
-    for predictand in (Predictand.of(design, own) for own in combinations(design.specification)):
+    for predictand in predictands(design):
         carriers = predictand.carriers()[rows]
         values[np.diff(carriers.indptr) > 0] = predictor.predict(predictand.target)[carriers.indices, 0]
     return values

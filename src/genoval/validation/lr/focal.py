@@ -10,10 +10,9 @@ from genoval.common.arrays import Floats, Mask
 from genoval.common.errors import some
 from genoval.common.findings import Note
 from genoval.models.fit import fit_without
-from genoval.models.predictand import Predictand, Target
+from genoval.models.predictand import Predictand, Target, named_combinations
 from genoval.models.predictor import Predictor
 from genoval.models.solvers.system import Solution
-from genoval.terms.combination import combinations
 from genoval.validation.lr.intervals import SamplingMoments
 from genoval.validation.lr.moments import Moments, centred
 from genoval.validation.lr.phenotypes import AdjustedPhenotypes
@@ -64,7 +63,7 @@ class Focal:
     @classmethod
     def of(cls, runs: Runs, question: Question, seed: int) -> "Focal":
         design = runs.whole.design
-        (combination,) = (c for c in combinations(design.specification, question.effect) if c.trait == question.trait)
+        (combination,) = (c for c in named_combinations(design, question.effect) if c.trait == question.trait)
         base = None if question.base is None else Predictand.of(design, combination, question.base)
         return cls(runs, Predictand.of(design, combination, question.ids), base, question.focal_variance, seed)
 
@@ -154,7 +153,7 @@ class Focal:
             return all(whole.estimation.is_at_boundary(t.name).diagonal()[t.effects.index(e)] for e, t in terms.items())
         trait = whole.design.traits.index(combination.leading.trait)
         residual = whole.variances.residual[trait, trait] / whole.design.weights.mean()
-        return not combination.leading.is_slope and self.mean_variance < 1e-5 * residual
+        return not combination.is_slope and self.mean_variance < 1e-5 * residual
 
     def sample(self, solutions: tuple[Solution, Solution] | None = None) -> Sample:
         """The fits' own predictions; or, given both runs' solutions for other observations, a column for each."""

@@ -69,7 +69,7 @@ class AdjustedPhenotypes:
 
     @cached_property
     def why_undefined(self) -> str:
-        if self.focal.combination.leading.is_slope:
+        if self.focal.combination.is_slope:
             return "A record does not measure a slope."
         if self.recorded.sum() < FEWEST_FOCAL:
             return f"Too few focal individuals ({self.recorded.sum()}) have a removed record of their own."

@@ -13,10 +13,10 @@ from genoval.common.errors import InputError, check_choice, some
 from genoval.common.ids import as_ids, locate
 from genoval.common.plain import listed
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import Predictand
+from genoval.models.predictand import predictands
 from genoval.models.records import Records, check_aligned
 from genoval.relationships.single_step import SingleStepRelationship
-from genoval.terms.combination import combinations
+from genoval.terms.combination import TOTAL
 from genoval.terms.expressions import column
 from genoval.terms.rules import apply_rule
 from genoval.validation.lr.statistics import FEWEST_FOCAL
@@ -133,13 +133,13 @@ class FocalOptions:
         """One for each trait that has the effect. The first model's records decide who is meant."""
         frame, records = frames[0], frames[0].records
         self._check(frames)
-        predictands = [Predictand.of(frame.design, own) for own in combinations(frame.specification, effect)]
-        predicted = [Predictand.of(f.design, combinations(f.specification, effect)[0]).ids for f in frames]
+        wanted = predictands(frame.design, effect)
+        predicted = [predictands(f.design, effect)[0].ids for f in frames]
         base = None if self.base is None else chosen_ids(self.base, records, predicted, "`base`")
         if base is not None and base.empty:
             raise InputError("`base` picks 0 individuals that every model predicts. Choose others.")
         if self.progeny is None:
-            carriers: sparse.csr_array = sum(abs(own.carriers()) for own in predictands)
+            carriers: sparse.csr_array = sum(abs(own.carriers()) for own in wanted)
             is_in_cohort = carriers.T @ split.cohort.astype(float) > 0
             usual = _among(predicted[0][losing_all_records(carriers, split.removed) & is_in_cohort], predicted)
         else:
@@ -149,7 +149,7 @@ class FocalOptions:
             for own, option in ((self.by, "`by`"), (self.cluster, "`cluster`"))
         ]
         questions = []
-        for name, trait in ((own.combination.name, own.combination.trait) for own in predictands):
+        for name, trait in ((own.combination.name, own.combination.trait) for own in wanted):
             choice = _own(self.focal, trait, name)
             ids = usual if choice is None else chosen_ids(choice, records, predicted, "`focal`")
             if len(ids) < FEWEST_FOCAL:
@@ -170,7 +170,7 @@ class FocalOptions:
             raise InputError("Models that are validated together must have the same traits. Validate them one by one.")
         if self.focal is not None and self.progeny is not None:
             raise InputError("Give either `focal` or `progeny`, not both.")
-        known = sorted({*specification.traits, *(effect.name for effect in specification.effects)})
+        known = sorted({TOTAL, *specification.traits, *(effect.name for effect in specification.effects)})
         for option in (self.focal, self.focal_variance):
             for key in option if isinstance(option, Mapping) else ():
                 check_choice("trait or effect", key, known)
