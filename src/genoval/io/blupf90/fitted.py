@@ -37,11 +37,10 @@ def solutions_table(model: Blupf90Model, predictor: Predictor) -> pd.DataFrame:
     with_errors = option_word(parameters, "sol", "se") is not None and predictor.direct is not None
     values = {effect: np.zeros((line.levels, traits, 2)) for effect, line in parameters.effects.items()}
 
-    estimates, start = predictor.fixed_effects()[:, 0], 0
+    estimates = predictor.fixed_effects()[:, 0]
     errors = np.sqrt(predictor.direct.fixed_variances()) if with_errors and predictor.direct else 0 * estimates
-    fixed = np.column_stack([estimates, errors])
-    for effect, trait in model.fixed_members:
-        values[effect][:, trait] = fixed[start : (start := start + len(values[effect]))]
+    for (effect, trait), span in model.fixed_members.items():
+        values[effect][:, trait] = np.column_stack([estimates[span], errors[span]])
     for effect, trait in (member for members in model.members.values() for member in members):
         count, own = len(values[effect]), Predictand.of(predictor.design, Combination.of(model.effects[effect, trait]))
         values[effect][:, trait, 0] = predictor.predict(own.target)[:count, 0]

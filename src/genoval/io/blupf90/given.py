@@ -73,17 +73,14 @@ class TwoRuns:
                 rows["pev"] = found.values(self.effect, trait, levels, name) ** 2
         return pd.DataFrame(rows)
 
-    def evidence(self, trait: int, *, is_solved: bool = False) -> Evidence:
+    def evidence(self, trait: int) -> Evidence:
         request, variance = self.request, self.parameters.variance(self.effect, trait)
-        question = request.question(trait, is_solved=is_solved)
+
+        def prior() -> Floats:
+            return request.diagonal(request.focal[trait]) * variance
+
         name = request.model.effect_names[self.effect]
-        found = Evidence.given(
-            name,
-            question,
-            partial(self._rows, trait),
-            variance,
-            lambda: request.diagonal(request.focal[trait]) * variance,
-        )
+        found = Evidence.given(name, request.question(trait), partial(self._rows, trait), variance, prior)
         return replace(found, undefined={"bias": NEEDS_BASE} if self.has_groups and request.base is None else {})
 
     def beside(self, evidence: list[Evidence], models: list[Focal]) -> tuple[list[Evidence], float]:
@@ -125,15 +122,10 @@ class TwoRuns:
     def _fitted(self) -> dict[Effect, Floats]:
         """Each effect's part of the observations, in the whole run."""
         model, found = self.request.model, read_solutions(self.whole.path, self.parameters)
-        design, fitted, start = model.frame.design, {}, 0
-        for member in [*model.fixed_members, *(member for own in model.members.values() for member in own)]:
-            effect, count = model.effects[member], self.parameters.effects[member[0]].levels
-            is_fixed = member in model.fixed_members
-            columns = (
-                design.fixed[:, start : (start := start + count)]
-                if is_fixed
-                else design.term_of(effect).carrying(effect)
-            )
+        design, fitted = model.frame.design, {}
+        for member, effect in model.effects.items():
+            span, count = model.fixed_members.get(member), self.parameters.effects[member[0]].levels
+            columns = design.fixed[:, span] if span else design.term_of(effect).carrying(effect)
             fitted[effect] = columns[:, :count] @ found.values(*member, np.arange(1, count + 1))
         return fitted
 

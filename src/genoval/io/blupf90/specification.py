@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from genoval.common.findings import Note
 from genoval.common.resources import require_memory
 from genoval.io.blupf90.columns import as_levels, read_columns
 from genoval.io.blupf90.options import option_numbers
-from genoval.io.blupf90.parameters import GroupLines, ParameterFile
+from genoval.io.blupf90.parameters import EffectLine, GroupLines, ParameterFile
 from genoval.io.blupf90.relationships import (
     ANIMAL_TYPES,
     BYTES_PER_LEVEL,
@@ -34,6 +34,11 @@ from genoval.terms.covariance import Unstructured
 from genoval.terms.specification import RESIDUAL, Carrier, Effect, Levels, Response, Role, Specification, Term
 
 Member = tuple[int, int]  # an effect's number, and a trait's position
+# Of an effect that has the levels of one of these: if it is related, and if it is not.
+ROLES: dict[str, tuple[Role, Role]] = {
+    "genetic": ("additive", "permanent"),
+    "maternal": ("maternal", "maternal environment"),
+}
 
 
 @dataclass(eq=False)
@@ -60,11 +65,13 @@ class Blupf90Model:
         return {group: members for group, members in found.items() if members}
 
     @cached_property
-    def fixed_members(self) -> list[Member]:
-        """Each has a fixed column for every level, in this order."""
-        fixed = [effect for effect in self.parameters.effects if self.parameters.group_of(effect) is None]
-        traits = range(len(self.parameters.traits))
-        return [(effect, trait) for trait in traits for effect in fixed if trait in self.parameters.traits_with(effect)]
+    def fixed_members(self) -> dict[Member, slice]:
+        """Their fixed columns, one for every level."""
+        parameters, spans, end = self.parameters, {}, 0
+        for trait, (effect, line) in product(range(len(parameters.traits)), parameters.effects.items()):
+            if parameters.group_of(effect) is None and trait in parameters.traits_with(effect):
+                spans[effect, trait] = slice(end, end := end + line.levels)
+        return spans
 
     @cached_property
     def _genetic_group(self) -> GroupLines | None:
@@ -155,27 +162,35 @@ class Blupf90Model:
     def _observations(self) -> tuple[Integers, ...]:
         return self.frame.design.record, self.frame.design.trait
 
-    @cached_property
-    def _levels(self) -> dict[str, pd.Categorical]:
-        """A column of levels for each carrier. Level 0 is none."""
-        (table, has), columns = self._records, {}
+    def _codes(self, effect: int, line: EffectLine, trait: int) -> Integers:
+        """Each record's level on one of an effect's lines. Level 0 is none."""
+        table, has = self._records
+        if not (column := line.level_column(trait)):
+            return np.ones(len(table), dtype=np.int64)
+        return as_levels(table[column].where(has[:, trait], 0), self.parameters.effects[effect].levels, self._data_path)
+
+    def _record_levels(self, effect: int) -> Integers:
+        """Each record's level, from the column of any trait that it has."""
+        line = self.parameters.effects[effect]
+        traits = [trait for trait in self.parameters.traits_with(effect) if line.columns[trait]]
+        return np.max([self._codes(effect, line, trait) for trait in traits or [0]], axis=0)
+
+    def _carrier_columns(self) -> dict[str, pd.Categorical]:
+        table, columns = self._records[0], {}
         for effect, line in self.parameters.effects.items():
             require_memory(BYTES_PER_LEVEL * line.levels, f"{line.levels:,} levels", "Check their number.")
             kind = pd.CategoricalDtype(level_ids(np.arange(1, line.levels + 1)))
             for trait in self.parameters.traits_with(effect):
-                for own, carrier in zip(
-                    self.parameters.lines_of(effect, trait), self._carriers(effect, trait), strict=True
-                ):
-                    codes, column = np.ones(len(table), dtype=np.int64), own.level_column(trait)
-                    if column:
-                        codes = as_levels(table[column].where(has[:, trait], 0), line.levels, self._data_path)
+                lines = self.parameters.lines_of(effect, trait)
+                for own, carrier in zip(lines, self._carriers(effect, trait), strict=True):
+                    codes = np.where(table[own.columns[trait]] == 0, 0, self._codes(effect, own, trait))
                     columns[carrier.columns[0]] = pd.Categorical.from_codes(codes - 1, dtype=kind)
         return columns
 
     def _carriers(self, effect: int, trait: int) -> tuple[Carrier, ...]:
         return tuple(
             Carrier(
-                (f"{effect} {trait} {line.level_column(trait)}",),
+                (f"{effect} {trait} {line.columns[trait]} {line.nesting[trait]}",),
                 (f"V{line.columns[trait]}",) * line.is_covariate,
                 "kept",
             )
@@ -187,17 +202,12 @@ class Blupf90Model:
         group, genetic = self.parameters.group_of(effect), self._genetic_group
         if group is None or genetic is None:
             return "other"
-        table, roles = (
-            self._records[0],
-            {"genetic": ("additive", "permanent"), "maternal": ("maternal", "maternal environment")},
-        )
-        for known in (own for own in genetic.effects if self.effect_names[own] in roles):
-            ours, theirs = (max(self._level_columns(own), default=0) for own in (effect, known))
-            if ours == theirs or (
-                ours and theirs and group.type == "diagonal" and same_grouping(table[ours], table[theirs])
-            ):
-                role = roles[self.effect_names[known]][group.type == "diagonal"]
-                return "sire" if role == "additive" and group.type == "add_sire" else role  # type: ignore[return-value]
+        table, is_diagonal = self._records[0], group.type == "diagonal"
+        for known in (own for own in genetic.effects if self.effect_names[own] in ROLES):
+            pairs = product(self._level_columns(effect), self._level_columns(known))
+            if any(a == b or (is_diagonal and a and b and same_grouping(table[a], table[b])) for a, b in pairs):
+                role = ROLES[self.effect_names[known]][is_diagonal]
+                return "sire" if role == "additive" and group.type == "add_sire" else role
         return "other"
 
     @cached_property
@@ -248,7 +258,7 @@ class Blupf90Model:
             name: Unstructured(len(matrix), tuple((a, b) for a, b in np.argwhere(np.triu(matrix == 0, 1)).tolist()))
             for name, matrix in self._stated.items()
         }
-        weights = (f"V{column}" if column else None for column in parameters.weights)
+        weights = (f"weight {column}" if column else None for column in parameters.weights)
         return Specification(
             tuple(Response(name, name, weights=own) for name, own in zip(parameters.traits, weights, strict=True)),
             tuple(Levels(self.effects[own], parameters.effects[own[0]].levels) for own in self.fixed_members),
@@ -259,17 +269,11 @@ class Blupf90Model:
             covariances[RESIDUAL],
         )
 
-    def _individuals(self) -> dict[str, Any]:
+    def _individuals(self) -> dict[str, pd.Index]:
         """Each record's level of the genetic effect, and that level's parents."""
         group = self._genetic_group or next(iter(self.members))
-        effect, trait = self.members[group][0]
-        table, column = self._records[0], max(self._level_columns(effect))
-        names = level_ids(np.arange(self.parameters.effects[effect].levels + 1))
-        codes = (
-            table[column].to_numpy().clip(0, len(names) - 1).astype(np.int64)
-            if column
-            else np.ones(len(table), dtype=np.int64)
-        )
+        effect = self.members[group][0][0]
+        names, codes = level_ids(np.arange(self.parameters.effects[effect].levels + 1)), self._record_levels(effect)
         if (pedigree := self.pedigree(group)) is None or group.type not in ANIMAL_TYPES:
             return {"id": names[codes]}
         parents = np.where(pedigree.parents < pedigree.first_group, pedigree.parents, 0)[codes]
@@ -279,18 +283,11 @@ class Blupf90Model:
     def frame(self) -> ModelFrame:
         specification, (table, has), parameters = self.specification, self._records, self.parameters
         traits = {name: table[parameters.observations[n]].where(has[:, n]) for n, name in enumerate(parameters.traits)}
-        table = table.assign(
-            **{f"V{c}": table[c].clip(lower=0) if c in parameters.weights else table[c] for c in table}
-        )
-        columns, relationships = (
-            self._levels | traits,
-            {name: self._relationship(own) for name, own in self._groups.items()},
-        )
-        individuals = self._individuals()
-        records = Records(
-            pd.concat([table.filter(like="V"), pd.DataFrame(columns | individuals)], axis=1), individuals["id"]
-        )
-        return ModelFrame(specification, records, relationships)
+        # A negative weight is that of a trait which the record lacks.
+        weights = {f"weight {column}": table[column].clip(lower=0) for column in parameters.weights if column}
+        columns = self._carrier_columns() | traits | weights | self._individuals()
+        relationships = {name: self._relationship(own) for name, own in self._groups.items()}
+        return ModelFrame(specification, Records(table.add_prefix("V").assign(**columns), columns["id"]), relationships)
 
     @property
     def notes(self) -> list[Note]:
@@ -309,7 +306,7 @@ class Blupf90Model:
 
     def column_by_level(self, number: int, effect: int) -> pd.Series:
         """A column of the data, as text, indexed by each record's level of an effect."""
-        levels = level_ids(self._records[0][max(self._level_columns(effect))].to_numpy(dtype=np.int64))
+        levels = level_ids(self._record_levels(effect))
         return read_columns(self._data_path, (), [number])[number].set_axis(levels).rename(f"column {number}")
 
     def records_of(self, effect: int, levels: Integers) -> Mask:
