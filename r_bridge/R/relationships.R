@@ -10,7 +10,7 @@
 #' There is no need to subset it, since individuals are matched by id.
 #'
 #' @param genotypes A matrix or data frame of individuals by markers, with ids as
-#'   row names and 0 to 2 copies of an allele in each cell; the path of a genotype
+#'   row names and the copies of an allele in each cell; the path of a genotype
 #'   file; what [gv_read_genotypes()] returns; or a qgg `Glist`.
 #' @param method `"vanraden"`, `"standardized"`, `"vanraden2"`, `"yang"`, `"qgg"`,
 #'   `"dominance"`, `"heterozygosity"` or `"gaussian"`. The first is the default.
@@ -19,6 +19,7 @@
 #' @param weights,frequencies A number for each marker, named or in marker order.
 #' @param min_maf,min_call_rate Markers below these fractions are dropped.
 #' @param bandwidth Of the Gaussian kernel.
+#' @param ploidy The most copies of an allele, if that is not 2.
 #' @param dense Whether to form the matrix. `FALSE` gives a relationship like that
 #'   of [gv_pedigree()], for a G that is too large to hold.
 #' @return A numeric matrix with ids as its dimnames.
@@ -28,8 +29,8 @@
 #' G["a", ]
 #' @export
 gv_grm <- function(genotypes, method, reference, weights, frequencies, min_maf, min_call_rate, bandwidth,
-                   dense = TRUE) {
-  genotypes <- as_genotypes(genotypes)
+                   dense = TRUE, ploidy) {
+  genotypes <- as_genotypes(genotypes, if (!missing(ploidy)) ploidy)
   recipe <- call_python("genomic_relationship", supplied(except = "dense"))
   if (!dense) return(recipe)
   G <- dense_block(recipe, seq_len(nrow(recipe)), seq_len(nrow(recipe)), recipe)
@@ -124,8 +125,8 @@ numbered <- function(x, prefix) {
   rlang::set_names(x, names)
 }
 
-as_genotypes <- function(x) {
-  if (is.character(x) && is.null(dim(x))) return(gv_read_genotypes(x))
+as_genotypes <- function(x, ploidy = NULL) {
+  if (is.character(x) && is.null(dim(x))) return(gv_read_genotypes(x, ploidy = ploidy))
   if (is.list(x) && "bedfiles" %in% names(x)) {
     kept <- list(x$bedfiles, x$study_ids %||% x$ids, unlist(x$rsids, use.names = FALSE))
     return(call_python("from_r.calls:glist_genotypes", lapply(kept, as_array)))

@@ -13,12 +13,13 @@ gv_grm(
   min_maf,
   min_call_rate,
   bandwidth,
-  dense = TRUE
+  dense = TRUE,
+  ploidy
 )
 }
 \arguments{
 \item{genotypes}{A matrix or data frame of individuals by markers, with ids as
-row names and 0 to 2 copies of an allele in each cell; the path of a genotype
+row names and the copies of an allele in each cell; the path of a genotype
 file; what \code{\link[=gv_read_genotypes]{gv_read_genotypes()}} returns; or a qgg \code{Glist}.}
 
 \item{method}{\code{"vanraden"}, \code{"standardized"}, \code{"vanraden2"}, \code{"yang"}, \code{"qgg"},
@@ -35,6 +36,8 @@ By default, everyone.}
 
 \item{dense}{Whether to form the matrix. \code{FALSE} gives a relationship like that
 of \code{\link[=gv_pedigree]{gv_pedigree()}}, for a G that is too large to hold.}
+
+\item{ploidy}{The most copies of an allele, if that is not 2.}
 }
 \value{
 A numeric matrix with ids as its dimnames.

@@ -13,7 +13,7 @@ gv_marker_effects(fit, path)
 \item{fit}{A fit whose relationship came from \code{\link[=gv_grm]{gv_grm()}}, or the file that \code{\link[=gv_save]{gv_save()}} wrote.}
 
 \item{genotypes}{A matrix or data frame of individuals by markers, with ids as
-row names and 0 to 2 copies of an allele in each cell; the path of a genotype
+row names and the copies of an allele in each cell; the path of a genotype
 file; what \code{\link[=gv_read_genotypes]{gv_read_genotypes()}} returns; or a qgg \code{Glist}.}
 
 \item{path}{A file to write as well, in the form that \code{plink2 --score} reads.}

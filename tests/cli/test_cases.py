@@ -17,6 +17,7 @@ CASES = [
     "plink-grm-missing-calls",
     "plink-ids-within-family",
     "sire-model-heritability",
+    "tetraploid",
     "ungenotyped-checks",
 ]
 

@@ -108,3 +108,17 @@ test_that("a matrix with the attribute INVERSE is an inverse", {
     expect_equal(predictions(`attr<-`(form, "INVERSE", FALSE)), predictions(inverse))
   }
 })
+
+test_that("tetraploids come from a matrix or a file, and are scored", {
+  M <- herd$M + herd$M[, 60:1]
+  Z <- scale(M, scale = FALSE)
+  path <- tempfile(fileext = ".csv")
+  write.csv(data.frame(id = rownames(M), M), path, row.names = FALSE)
+  for (G4 in list(gv_grm(M, ploidy = 4), gv_grm(path, ploidy = 4))) {
+    expect_equal(bare(G4), tcrossprod(Z) / sum(colMeans(M) * (1 - colMeans(M) / 4)))
+  }
+  fit4 <- gv_fit(y ~ sex, records, G4)
+  forget()
+  expect_equal(gv_score(fit4, M[1:5, ])$scores$prediction, unname(predict(fit4)[1:5]), tolerance = 1e-6)
+  refuses(gv_grm(M), "ploidy")
+})

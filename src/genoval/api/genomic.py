@@ -23,6 +23,7 @@ def genomic_relationship(
     min_maf: float = 0.0,
     min_call_rate: float = 0.0,
     bandwidth: float = 1.0,
+    ploidy: int | None = None,
 ) -> GenomicRelationship:
     """The genomic relationships among all individuals that have at least one call.
 
@@ -34,13 +35,14 @@ def genomic_relationship(
         Frequencies are those of the counted allele, and replace the reference sample's.
     min_maf, min_call_rate: markers below these fractions are dropped, as are those without variance.
     bandwidth: of the Gaussian kernel, as a multiple of the mean squared distance between individuals.
+    ploidy: the most copies of an allele, such as 4 for potato. It is 2, unless the genotypes were read with another.
 
     A missing call takes the marker's mean. A centred G is singular, and no ridge is added: GBLUP needs none.
     """
     if isinstance(genotypes, str | PathLike) or (
         isinstance(genotypes, list | tuple) and all(isinstance(item, str | PathLike) for item in genotypes)
     ):
-        genotypes = read_genotypes(genotypes)
+        genotypes = read_genotypes(genotypes, ploidy=ploidy)
     return genomic.genomic_relationship(
         genotypes,
         method=method,
@@ -50,4 +52,5 @@ def genomic_relationship(
         min_maf=min_maf,
         min_call_rate=min_call_rate,
         bandwidth=bandwidth,
+        ploidy=ploidy,
     )

@@ -51,6 +51,7 @@ genotype_files = together(
         "--genotypes", "PLINK, VCF, BLUPF90 text or a matrix. Repeat it for one file per chromosome.", multiple=True
     ),
     click.option("--markers-in", metavar="rows|columns", help="For a genotype matrix whose labels do not show it."),
+    click.option("--ploidy", type=int, help="The most copies of an allele, if that is not 2."),
 )
 
 genotype_options = together(

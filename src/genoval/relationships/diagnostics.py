@@ -83,7 +83,7 @@ def marker_quality(genotypes: Genotypes | pd.DataFrame) -> pd.DataFrame:
     statistics = marker_statistics(genotypes, np.ones(len(genotypes), dtype=bool))
     return genotypes.markers[["marker"]].assign(
         call_rate=statistics.called / statistics.size,
-        maf=np.minimum(statistics.mean, 2 - statistics.mean) / 2,
+        maf=np.minimum(statistics.mean, genotypes.ploidy - statistics.mean) / genotypes.ploidy,
         heterozygosity=statistics.heterozygosity,
     )
 
@@ -93,6 +93,7 @@ def parent_conflicts(
 ) -> pd.DataFrame:
     """Every genotyped parent and offspring, worst first, with their count of opposite homozygotes.
 
+    In polyploids those are the markers at which the two differ by more copies than a gamete holds.
     A true pair has none but for genotyping errors. `conflict` marks a `rate` above `tolerance`.
     """
     genotypes, clean = as_genotypes(genotypes), clean_pedigree(pedigree, pd.Index([], dtype=object))
@@ -103,7 +104,12 @@ def parent_conflicts(
     counts = np.zeros((4, len(first)), dtype=np.int64)
     for block in progress("Checking parents", spans(genotypes.shape[1], FINGERPRINT_MARKERS)):
         markers = np.arange(block.start, block.stop)
-        counts += _compare(_words_of_calls(genotypes, markers), len(markers), first, second)
+        if genotypes.ploidy > 2:
+            apart = np.abs(genotypes.dosages(first, block).round() - genotypes.dosages(second, block).round())
+            counts[0] += np.isfinite(apart).sum(axis=1)
+            counts[2] += (apart > np.ceil(genotypes.ploidy / 2)).sum(axis=1)
+        else:
+            counts += _compare(_words_of_calls(genotypes, markers), len(markers), first, second)
     table = pd.DataFrame(
         {
             "id": genotypes.ids[first],
@@ -156,7 +162,8 @@ def _equal_calls(genotypes: Genotypes, markers: Integers, frequencies: Floats) -
     first, second = np.divmod(np.unique(np.concatenate(pairs)), len(genotypes))
 
     # Inbred lines are often coded 0 and 1, and then a 1 is no heterozygote.
-    glance = genotypes.dosages(slice(None, None, len(genotypes) // 2000 + 1), markers[chosen[:64]]).round()
+    glance = genotypes.dosages(slice(None, None, len(genotypes) // 2000 + 1), markers[chosen[:64]])
+    glance = _as_diploid_calls(glance, genotypes.ploidy)
     has_heterozygotes = ((glance == 0).any(axis=0) & (glance == 2).any(axis=0)).any()
 
     def concordance(first: Integers, second: Integers) -> Floats:
@@ -194,16 +201,22 @@ def _groups(size: int, first: Integers, second: Integers) -> tuple[Integers, Int
     return copies, originals[copies]
 
 
+def _as_diploid_calls(dosages: Floats, ploidy: int) -> Floats:
+    """0, 1 or 2 for fewer than half the copies, half, and more. Polyploids are heterozygous too often to go by that."""
+    return np.sign(dosages.round() - ploidy / 2) + 1
+
+
 def _words_of_calls(genotypes: Genotypes, markers: Integers) -> Words:
     """A word for 32 markers (rows) of each individual (columns). Dosages are rounded."""
     packed = genotypes.packed
     if packed is None:
         packed = np.empty((len(markers), two_bit.width(len(genotypes))), dtype=np.uint8)
         for block in marker_blocks(len(markers), len(genotypes)):
-            pack_calls(genotypes.dosages(markers=markers[block]).T.round().copy(), packed[block])
+            calls = _as_diploid_calls(genotypes.dosages(markers=markers[block]), genotypes.ploidy)
+            pack_calls(calls.T.copy(), packed[block])
         markers = np.arange(len(markers))
-    calls = PackedMatrix(packed, markers, len(genotypes))
-    return two_bit.transpose(calls.words(slice(0, calls.size), slice(None)))
+    matrix = PackedMatrix(packed, markers, len(genotypes))
+    return two_bit.transpose(matrix.words(slice(0, matrix.size), slice(None)))
 
 
 def _compare(words: Words, markers: int, first: Integers, second: Integers) -> Integers:

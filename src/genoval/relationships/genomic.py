@@ -18,8 +18,9 @@ from genoval.common.resources import available_memory, require_memory
 from genoval.linalg.dense_blocks import gather, spans
 from genoval.relationships.base import Relationship
 from genoval.relationships.coded_genotypes import CodedGenotypes
-from genoval.relationships.genotypes import Genotypes, as_genotypes
+from genoval.relationships.genotypes import Genotypes, as_genotypes, refuse_lower_ploidy
 from genoval.relationships.marker_coding import (
+    DIPLOID_METHODS,
     METHODS,
     METHODS_WITH_FREQUENCIES,
     MarkerCoding,
@@ -49,6 +50,7 @@ def genomic_relationship(
     min_maf: float = 0.0,
     min_call_rate: float = 0.0,
     bandwidth: float = 1.0,
+    ploidy: int | None = None,
 ) -> "GenomicRelationship":
     """From genotypes in memory. The public function of this name describes the options."""
     check_choice("genomic method", method, METHODS)
@@ -62,7 +64,13 @@ def genomic_relationship(
             f"The method {method!r} scales by the reference sample and takes no frequencies. "
             f"Leave them out, or choose one of: {', '.join(METHODS_WITH_FREQUENCIES)}."
         )
-    genotypes = as_genotypes(genotypes)
+    genotypes = as_genotypes(genotypes, ploidy=ploidy)
+    refuse_lower_ploidy(genotypes)
+    if genotypes.ploidy != 2 and method in DIPLOID_METHODS:
+        others = ", ".join(name for name in METHODS if name not in DIPLOID_METHODS)
+        raise InputError(
+            f"The method {method!r} is for diploids. With ploidy {genotypes.ploidy}, choose from: {others}."
+        )
     if reference is not None:
         reference = as_ids(reference).unique()
         locate(reference, genotypes.ids, "the reference sample", "the genotypes")
@@ -144,6 +152,7 @@ class GenomicRelationship(Relationship):
     def summary(self) -> dict[str, Any]:
         if_any = {f"markers dropped {reason}": count for reason, count in self.coding.dropped.items()} | {
             "individuals dropped without any call": len(self.without_calls),
+            "ploidy": self.genotypes.ploidy if self.genotypes.ploidy != 2 else None,
             "encoding of the genotypes": self.genotypes.encoding,
         }
         return {
@@ -275,7 +284,9 @@ class GenomicRelationship(Relationship):
 
         An individual without a call at any marker used has NaN.
         """
-        aligned, changes = align_markers(as_genotypes(genotypes), self.genotypes.markers, self.coding.used)
+        genotypes = as_genotypes(genotypes, ploidy=self.genotypes.ploidy)
+        refuse_lower_ploidy(genotypes)
+        aligned, changes = align_markers(genotypes, self.genotypes.markers, self.coding.used)
         new = CodedGenotypes(aligned, self.coding)
         columns = np.asarray(alpha, dtype=float).reshape(len(self), -1)
         if self.method in ("qgg", "gaussian"):

@@ -1,5 +1,6 @@
-"""Genotypes with their ids and markers, held at two bits a call unless they are dosages."""
+"""Genotypes with their ids and markers, held at two bits a call unless they are dosages or not diploid."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class Genotypes(Storable):
 
     Either `packed` holds calls as a PLINK bed file does (a row of bytes per marker, four individuals to a
     byte, lowest bits first), or `values` holds dosages (markers by individuals, NaN where missing).
-    `encoding` is that of the files they came from, unless it was UTF-8.
+    Only diploids are packed. `encoding` is that of the files they came from, unless it was UTF-8.
     """
 
     def __init__(
@@ -41,12 +42,14 @@ class Genotypes(Storable):
         packed: NDArray[np.uint8] | None = None,
         values: Floats | None = None,
         encoding: str | None = None,
+        ploidy: int = 2,
     ) -> None:
         self.ids = ids
         self.markers = markers
         self.packed = None if packed is None else np.ascontiguousarray(packed, dtype=np.uint8)
         self.values = values
         self.encoding = encoding
+        self.ploidy = ploidy
 
     @classmethod
     def from_bed(cls, packed: Any, ids: Any, markers: Any, source: str = "the genotypes") -> "Genotypes":
@@ -64,8 +67,10 @@ class Genotypes(Storable):
         return cls(ids, markers, packed=packed.reshape(shape))
 
     @classmethod
-    def from_matrix(cls, values: Any, ids: Any, markers: Any, source: str = "the genotypes") -> "Genotypes":
-        """From individuals (rows) by markers, between 0 and 2, with NaN or R's integer NA where missing."""
+    def from_matrix(
+        cls, values: Any, ids: Any, markers: Any, source: str = "the genotypes", ploidy: int = 2
+    ) -> "Genotypes":
+        """From individuals (rows) by markers, from 0 to `ploidy`, with NaN or R's integer NA where missing."""
         ids, markers = _labels(ids, markers, source)
         values = np.asarray(values)
         if values.shape != (len(ids), len(markers)):
@@ -76,14 +81,14 @@ class Genotypes(Storable):
                 f"for {len(ids)} ids and {len(markers)} markers. {remedy}"
             )
         if values.dtype.kind not in "biuf":
-            raise InputError(f"The cells of {source} are not numbers. Code each as 0, 1 or 2 copies of an allele.")
+            raise InputError(f"The cells of {source} are not numbers. Code each as 0 to {ploidy} copies of an allele.")
         packed = np.empty((len(markers), two_bit.width(len(ids))), dtype=np.uint8)
 
         def pack(block: slice) -> bool:
             cells = np.array(values[:, block].T, dtype=np.float64, order="C")
-            whole = pack_calls(cells, packed[block])
+            whole = ploidy == 2 and pack_calls(cells, packed[block])
             if not whole:
-                _check_range(cells, ids, markers["marker"].iloc[block], source)
+                _check_range(cells, ids, markers["marker"].iloc[block], source, ploidy)
             return whole
 
         if all(in_threads(pack, spans(len(markers), 1 + CELLS_IN_CACHE // len(ids)))):
@@ -92,7 +97,7 @@ class Genotypes(Storable):
         require_memory(values.size * dtype.itemsize, f"Holding {source} as dosages", "Round them to calls.")
         dosages = np.array(values.T, dtype=dtype, order="C")
         dosages[dosages == R_INTEGER_NA] = np.nan
-        return cls(ids, markers, values=dosages)
+        return cls(ids, markers, values=dosages, ploidy=ploidy)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -114,7 +119,7 @@ class Genotypes(Storable):
         """Some individuals and markers, by position or mask, in the order given."""
         ids, table = self.ids[individuals], self.markers.iloc[markers].reset_index(drop=True)
         if self.values is not None:
-            return Genotypes(ids, table, values=self.values[markers][:, individuals], encoding=self.encoding)
+            return Genotypes(ids, table, None, self.values[markers][:, individuals], self.encoding, self.ploidy)
         assert self.packed is not None
         positions = np.arange(len(self))[individuals]
         return Genotypes(ids, table, packed=two_bit.take(self.packed[markers], positions), encoding=self.encoding)
@@ -130,6 +135,8 @@ class Genotypes(Storable):
 
     def bed_bytes(self) -> NDArray[np.uint8]:
         """What follows the header of a bed file, a row per marker."""
+        if self.ploidy != 2:
+            raise InputError(f"This format holds only diploids, not ploidy {self.ploidy}. Write a matrix instead.")
         if self.packed is None:
             raise InputError("These genotypes are dosages, and this format holds only calls. Round them first.")
         return self.packed
@@ -143,14 +150,42 @@ class Genotypes(Storable):
         return len(self.ids)
 
     def __repr__(self) -> str:
-        kind = "calls" if self.values is None else "dosages"
+        kind = "calls" if self.values is None else f"dosages from 0 to {self.ploidy}"
         return f"<genotypes of {len(self):,} individuals at {self.shape[1]:,} markers, as {kind}>"
 
 
-def as_genotypes(genotypes: Genotypes | pd.DataFrame, source: str = "the genotypes") -> Genotypes:
+def checked_ploidy(ploidy: int | None) -> int:
+    """Two, unless another is given."""
+    if ploidy is None:
+        return 2
+    if isinstance(ploidy, bool) or not isinstance(ploidy, Real) or ploidy < 1 or ploidy % 1:
+        raise InputError(f"ploidy={ploidy!r} is not a number of chromosome sets. Give one such as 4.")
+    return int(ploidy)
+
+
+def refuse_lower_ploidy(genotypes: Genotypes) -> None:
+    """Dosages that were scaled down, or are of a lower ploidy, would give a G that is too small."""
+    if genotypes.values is None or genotypes.ploidy <= 2:
+        return
+    if (largest := np.fmax.reduce(genotypes.values, axis=None)) <= genotypes.ploidy * 2 / 3:
+        raise InputError(
+            f"The ploidy is {genotypes.ploidy}, but no dosage is above {largest:g}. Give copies of an allele from 0 to "
+            f"{genotypes.ploidy}, not rescaled, or correct `ploidy`. If both are right, count the other allele."
+        )
+
+
+def as_genotypes(
+    genotypes: Genotypes | pd.DataFrame, source: str = "the genotypes", ploidy: int | None = None
+) -> Genotypes:
     """Genotypes as they are, or from a data frame of markers (columns) with ids in its index or in `id`."""
     if isinstance(genotypes, Genotypes):
+        if ploidy not in (None, genotypes.ploidy):
+            raise InputError(
+                f"These genotypes were read with ploidy {genotypes.ploidy}, and {ploidy} is needed here. "
+                f"Read them with ploidy={ploidy} (--ploidy {ploidy})."
+            )
         return genotypes
+    ploidy = checked_ploidy(ploidy)
     if isinstance(genotypes, pd.DataFrame) and "id" in genotypes.columns:
         genotypes = genotypes.set_index("id")
     elif not isinstance(genotypes, pd.DataFrame) or _is_unlabelled(genotypes.index):
@@ -169,10 +204,10 @@ def as_genotypes(genotypes: Genotypes | pd.DataFrame, source: str = "the genotyp
             raise InputError(
                 f"In {source}, individual {some([genotypes.index[row]])} has "
                 f"{genotypes.iat[row, column]!r} at marker {some([genotypes.columns[column]])}. "
-                "Code each cell as 0, 1 or 2 copies of an allele."
+                f"Code each cell as 0 to {ploidy} copies of an allele."
             )
         values = numbers.to_numpy(dtype=float, na_value=np.nan)
-    return Genotypes.from_matrix(values, genotypes.index, genotypes.columns, source)
+    return Genotypes.from_matrix(values, genotypes.index, genotypes.columns, source, ploidy)
 
 
 @kernel
@@ -208,17 +243,20 @@ def _labels(ids: Any, markers: Any, source: str) -> tuple[pd.Index, pd.DataFrame
     return ids, table
 
 
-def _check_range(cells: Floats, ids: pd.Index, names: pd.Series, source: str) -> None:
+def _check_range(cells: Floats, ids: pd.Index, names: pd.Series, source: str, ploidy: int) -> None:
     """Codes are never guessed: -1 is a homozygote to some programs and a missing call to others."""
-    outside = (cells < 0) & (cells != R_INTEGER_NA) | (cells > 2)
+    outside = (cells < 0) & (cells != R_INTEGER_NA) | (cells > ploidy)
     if not outside.any():
         return
     marker, individual = np.unravel_index(np.argmax(outside), cells.shape)
     value = cells[marker, individual]
     remedy = "If it stands for a missing call, replace it with NA."
-    if -1 <= value < 0:
-        remedy = "If the coding is -1/0/1, add 1 to every cell. " + remedy
+    if value > 0:
+        remedy = "For polyploids, give their `ploidy` (--ploidy), as in ploidy=4. " + remedy
+    elif value >= -ploidy / 2:
+        coding = "-1/0/1" if ploidy == 2 else "centred on 0"
+        remedy = f"If the coding is {coding}, add {ploidy / 2:g} to every cell. " + remedy
     raise InputError(
         f"In {source}, individual {some([ids[individual]])} has {value:g} at marker "
-        f"{some([names.iloc[marker]])}, but a genotype is between 0 and 2 copies of an allele. {remedy}"
+        f"{some([names.iloc[marker]])}, but a genotype is between 0 and {ploidy} copies of an allele. {remedy}"
     )

@@ -13,6 +13,7 @@ from genoval.relationships.genotypes import COUNT_OF_CODE, Genotypes, marker_blo
 Method = Literal["vanraden", "standardized", "vanraden2", "yang", "qgg", "dominance", "heterozygosity", "gaussian"]
 METHODS = get_args(Method)
 METHODS_WITH_FREQUENCIES = ("vanraden", "vanraden2", "yang", "qgg", "dominance")
+DIPLOID_METHODS = ("yang", "dominance", "heterozygosity")
 # Below this a variance is the rounding error of a constant dosage.
 LEAST_VARIANCE = 1e-12
 
@@ -22,6 +23,7 @@ class MarkerStatistics:
     """Each marker's calls in a sample of `size` individuals. A marker without calls has NaN means."""
 
     size: int
+    ploidy: int
     called: Floats
     mean: Floats
     variance: Floats
@@ -29,16 +31,16 @@ class MarkerStatistics:
     heterozygosity_variance: Floats
 
 
-def heterozygous(dosages: Floats) -> Floats:
+def heterozygous(dosages: Floats, ploidy: int = 2) -> Floats:
     """The indicator of a heterozygote, interpolated for dosages."""
-    return 1 - np.abs(dosages - 1)
+    return np.minimum(ploidy / 2 - np.abs(dosages - ploidy / 2), 1)
 
 
 def marker_statistics(genotypes: Genotypes, sample: Mask) -> MarkerStatistics:
     """Means and sample variances over the called genotypes of the individuals in `sample`."""
 
     def sums(dosages: Floats, counts: Floats) -> Floats:
-        x, h = np.nan_to_num(dosages), np.nan_to_num(heterozygous(dosages))
+        x, h = np.nan_to_num(dosages), np.nan_to_num(heterozygous(dosages, genotypes.ploidy))
         return np.stack([counts @ term for term in (~np.isnan(dosages), x, x * x, h, h * h)])
 
     size = int(sample.sum())
@@ -51,7 +53,7 @@ def marker_statistics(genotypes: Genotypes, sample: Mask) -> MarkerStatistics:
     with np.errstate(invalid="ignore", divide="ignore"):
         means = totals[1::2] / called
     variances = (totals[2::2] - called * means**2) / np.maximum(called - 1, 1)
-    return MarkerStatistics(size, called, means[0], variances[0], means[1], variances[1])
+    return MarkerStatistics(size, genotypes.ploidy, called, means[0], variances[0], means[1], variances[1])
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def learn_coding(
 ) -> MarkerCoding:
     """Filter the markers, then centre and weigh the rest as `method` says."""
     variance = statistics.heterozygosity_variance if method == "heterozygosity" else statistics.variance
-    p = statistics.mean / 2 if frequencies is None else frequencies
+    p = statistics.mean / statistics.ploidy if frequencies is None else frequencies
     weights = np.ones(len(p)) if weights is None else weights
     tests = {
         "without variance": (variance if frequencies is None else p * (1 - p)) > LEAST_VARIANCE,
@@ -121,8 +123,8 @@ def learn_coding(
         )
     used = np.flatnonzero(kept)
     p, variance, weights = p[used], variance[used], weights[used]
-    expected = 2 * p * (1 - p)
-    slopes, centres = np.zeros_like(p), 2 * p
+    expected = statistics.ploidy * p * (1 - p)
+    slopes, centres = np.zeros_like(p), statistics.ploidy * p
     if method == "dominance":
         # Vitezica et al. (2013): -2p², 2pq and -2q² for 0, 1 and 2 copies.
         slopes, centres = 2 * p - 1, 2 * p**2

@@ -53,8 +53,8 @@ def align_markers(new: Genotypes, markers: pd.DataFrame, used: Integers) -> tupl
     aligned[used[matched]] = calls[source[matched]]
     turned = used[swapped]
     if new.packed is None:
-        aligned[turned] = 2 - aligned[turned]
-        return Genotypes(new.ids, markers, values=aligned), changes
+        aligned[turned] = new.ploidy - aligned[turned]
+        return Genotypes(new.ids, markers, values=aligned, ploidy=new.ploidy), changes
     aligned[turned] = BYTE_WITH_ALLELES_SWAPPED[aligned[turned]]
     return Genotypes(new.ids, markers, packed=aligned), changes
 

@@ -17,7 +17,7 @@ from genoval.io.genotypes.missing_calls import Codes, MissingCalls
 from genoval.io.genotypes.plink import read_bed, read_pgen, write_bed
 from genoval.io.genotypes.snp_text import is_snp_text, read_snp_text
 from genoval.io.genotypes.vcf import read_vcf
-from genoval.relationships.genotypes import Genotypes
+from genoval.relationships.genotypes import Genotypes, checked_ploidy
 
 __all__ = ["read_genotypes", "write_bed"]
 
@@ -38,6 +38,7 @@ def read_genotypes(
     xref: FilePath | bool = False,
     missing: Codes = (),
     encoding: str | None = None,
+    ploidy: int | None = None,
 ) -> Genotypes:
     """Read PLINK .bed, .pgen or .raw, VCF or BCF, BLUPF90's SNP text, or a matrix in a text or .rds file.
 
@@ -45,8 +46,9 @@ def read_genotypes(
 
     markers_in: "rows" or "columns", for a matrix whose labels do not show it.
     xref: for BLUPF90's SNP text, take the renumbered ids from this file, or with True from its _XrefID.
-    missing: codes for a missing call, such as -9 or "--". A number from 0 to 2 is always a genotype.
+    missing: codes for a missing call, such as -9 or "--". A number from 0 to the ploidy is always a genotype.
     encoding: of the file and its companions, if they are not UTF-8, UTF-16 or Windows-1252.
+    ploidy: the most copies of an allele, if that is not 2. For a matrix or a VCF.
     """
     if markers_in is not None:
         check_choice("markers_in", markers_in, ("rows", "columns"))
@@ -56,8 +58,10 @@ def read_genotypes(
         raise InputError("No genotype file was given.")
     decoder, parts = Decoder(encoding), {}
     for file in paths if len(paths) == 1 else progress("Reading genotypes", paths):
-        codes = MissingCalls(missing)
+        codes = MissingCalls(missing, checked_ploidy(ploidy))
         parts[file] = _read(input_file(file), markers_in, xref, codes, decoder)
+        if parts[file].ploidy != codes.ploidy:
+            raise InputError(f"The format of {file} holds only diploids. For ploidy {ploidy}, give a matrix or a VCF.")
         codes.refuse_lost_homozygotes(parts[file], file)
     genotypes = parts[paths[0]] if len(paths) == 1 else join_markers(parts)
     genotypes.encoding = decoder.other_than_utf8

@@ -19,7 +19,9 @@ CELLS_PER_BLOCK = 1 << 21
 FEWER = "Keep fewer markers, or convert the file to PLINK bed, which need not fit in memory."
 
 
-def from_individuals(rows: Iterable[tuple[str, Floats]], markers: pd.DataFrame, path: Path) -> Genotypes:
+def from_individuals(
+    rows: Iterable[tuple[str, Floats]], markers: pd.DataFrame, path: Path, ploidy: int = 2
+) -> Genotypes:
     """From each individual's id and its values at all markers."""
     ids: list[str] = []
     parts: list[Genotypes] = []
@@ -27,15 +29,15 @@ def from_individuals(rows: Iterable[tuple[str, Floats]], markers: pd.DataFrame, 
         if "" in labels:
             raise InputError(f"Row {len(ids) + labels.index('') + 1} of {path} has no id. Give it one.")
         ids += labels
-        parts.append(Genotypes.from_matrix(values, labels, markers, str(path)))
+        parts.append(Genotypes.from_matrix(values, labels, markers, str(path), ploidy))
     return _joined(parts, unique_ids(id_texts(ids, str(path)), str(path)), parts[0].markers, axis=1)
 
 
-def from_markers(rows: Iterable[tuple[dict[str, Any], Floats]], ids: Any, path: Path) -> Genotypes:
+def from_markers(rows: Iterable[tuple[dict[str, Any], Floats]], ids: Any, path: Path, ploidy: int = 2) -> Genotypes:
     """From each marker's row of the marker table and its values in all individuals."""
     ids = unique_ids(id_texts(ids, str(path)), str(path))
     parts = [
-        Genotypes.from_matrix(values.T, ids, pd.DataFrame(labels), str(path))
+        Genotypes.from_matrix(values.T, ids, pd.DataFrame(labels), str(path), ploidy)
         for labels, values in _blocks(rows, len(ids), path)
     ]
     return _joined(parts, ids, pd.concat([part.markers for part in parts], ignore_index=True), axis=0)
@@ -92,7 +94,7 @@ def _blocks(rows: Iterable[tuple[Any, Floats]], width: int, path: Path) -> Itera
 
 
 def _joined(parts: list[Genotypes], ids: pd.Index, markers: pd.DataFrame, axis: int) -> Genotypes:
-    cells = float(len(ids)) * len(markers)
+    cells, ploidy = float(len(ids)) * len(markers), parts[0].ploidy
     if all(part.packed is not None for part in parts):
         require_memory(cells / 4, "Joining the genotypes", FEWER)
         return Genotypes(ids, markers, packed=np.concatenate([part.bed_bytes() for part in parts], axis))
@@ -102,4 +104,4 @@ def _joined(parts: list[Genotypes], ids: pd.Index, markers: pd.DataFrame, axis: 
         block = parts.pop(0).dosages().T  # Each part is freed as soon as it is copied.
         np.moveaxis(values, axis, 0)[start : start + block.shape[axis]] = np.moveaxis(block, axis, 0)
         start += block.shape[axis]
-    return Genotypes(ids, markers, values=values)
+    return Genotypes(ids, markers, values=values, ploidy=ploidy)

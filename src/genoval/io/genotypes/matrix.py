@@ -35,7 +35,7 @@ def read_matrix_text(path: Path, markers_in: str | None, missing: MissingCalls, 
     with decoder.open(path) as stream:
         text = MatrixText(stream, path, missing.texts)
         head = [[row[0], *("NA" if cell in missing.texts else cell for cell in row[1:])] for row in text.head]
-        header = text.take_header() if _is_header(head[0], text.width) else None
+        header = text.take_header() if _is_header(head[0], text.width, missing.ploidy) else None
         names = header or ["", *numbered_markers(text.width - 1)]
         label, stated = _label_column(names, [row[0] for row in text.head], markers_in)
         if stated == "rows" and header is None:
@@ -53,12 +53,14 @@ def read_matrix_text(path: Path, markers_in: str | None, missing: MissingCalls, 
                 yield "_".join(cells[part] for part in parts), missing.blank(values)
 
         if stated == "rows":
-            genotypes = from_markers((({"marker": name}, values) for name, values in rows()), columns, path)
+            genotypes = from_markers(
+                (({"marker": name}, values) for name, values in rows()), columns, path, missing.ploidy
+            )
         else:
-            genotypes = from_individuals(rows(), pd.DataFrame({"marker": columns}), path)
+            genotypes = from_individuals(rows(), pd.DataFrame({"marker": columns}), path, missing.ploidy)
     genotypes = _labelled(genotypes, pd.DataFrame(described, columns=labels), names, label, stated, path)
     headed_as_ids = plain_name(names[label]) in INDIVIDUAL
-    if stated != "rows" and set(genotypes.ids) <= {"0", "1", "2"} and not headed_as_ids:
+    if stated != "rows" and set(genotypes.ids) <= set(map(str, range(missing.ploidy + 1))) and not headed_as_ids:
         raise InputError(f"The first column of {path} holds genotypes. Put the ids before them.")
     if not stated:
         check_orientation(genotypes, path, has_header=header is not None, headed_as_ids=headed_as_ids)
@@ -83,7 +85,8 @@ def read_matrix_rds(path: Path, markers_in: str | None, missing: MissingCalls, d
         values.index = id_texts(values.index, str(path))
     else:
         values.index = _ids(described, names, label, path)
-    genotypes = _labelled(as_genotypes(missing.blank_frame(values), str(path)), described, names, label, stated, path)
+    genotypes = as_genotypes(missing.blank_frame(values), str(path), missing.ploidy)
+    genotypes = _labelled(genotypes, described, names, label, stated, path)
     if not stated:
         check_orientation(genotypes, path, has_header=has_header, headed_as_ids=plain_name(names[label]) in INDIVIDUAL)
     return genotypes
@@ -104,7 +107,7 @@ def _labelled(
         ids = unique_ids(_ids(described, names, label, path), str(path))
     if _is_raw(names):
         markers = markers.assign(**_raw_markers(list(markers["marker"]), path))
-    return Genotypes(ids, markers, genotypes.packed, genotypes.values)
+    return Genotypes(ids, markers, genotypes.packed, genotypes.values, ploidy=genotypes.ploidy)
 
 
 def _family_column(names: list[str], label: int) -> list[int]:
@@ -122,12 +125,12 @@ def _is_raw(names: list[str]) -> bool:
     return {name.removeprefix("#") for name in names[:8]} >= RAW_COLUMNS
 
 
-def _is_header(row: list[str], width: int) -> bool:
+def _is_header(row: list[str], width: int, ploidy: int) -> bool:
     if len(row) != width or not row[0] or plain_name(row[0]) in (*INDIVIDUAL, *MARKER):
         return True
     # Names differ from each other, and most are no genotypes. Markers numbered 1, 2, 3, ... qualify.
     numbers = [as_number(cell) for cell in row[1:1000]]
-    return 2 * len(set(row)) > len(row) and 2 * sum(n is None or n > 2 for n in numbers) > len(numbers)
+    return 2 * len(set(row)) > len(row) and 2 * sum(n is None or n > ploidy for n in numbers) > len(numbers)
 
 
 def _label_column(names: list[str], first_cells: list[str], markers_in: str | None) -> tuple[int, str | None]:

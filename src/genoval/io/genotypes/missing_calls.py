@@ -16,11 +16,12 @@ Codes = str | float | Iterable[str | float] | None
 
 
 class MissingCalls:
-    """The codes may be those of the records too, so one from 0 to 2 is passed over: it is a genotype."""
+    """The codes may be those of the records too, so one from 0 to `ploidy` is passed over: it is a genotype."""
 
-    def __init__(self, declared: Codes = None) -> None:
+    def __init__(self, declared: Codes = None, ploidy: int = 2) -> None:
+        self.ploidy = ploidy
         codes = {code: as_number(code) for code in as_ids(() if declared is None else declared).dropna()}
-        self.numbers = [number for number in codes.values() if number is not None and (number < 0 or number > 2)]
+        self.numbers = [number for number in codes.values() if number is not None and (number < 0 or number > ploidy)]
         self.texts = frozenset(code for code, number in codes.items() if number is None or number in self.numbers)
         self._met_minus_one = False
 

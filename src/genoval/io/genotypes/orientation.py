@@ -28,7 +28,7 @@ def check_orientation(genotypes: Genotypes, path: Path, *, has_header: bool, hea
     cells = pd.DataFrame(genotypes.dosages(rows, columns))
     between_rows, between_columns = cells.mean(axis=1).std(), cells.mean().std()
     # Allele frequencies differ between markers far more than mean counts do between individuals.
-    if min(genotypes.shape) >= LEAST_SIDE and between_rows > max(0.2, 2 * between_columns):
+    if min(genotypes.shape) >= LEAST_SIDE and between_rows > max(0.1 * genotypes.ploidy, 2 * between_columns):
         raise InputError(
             f"The rows of {path} ({some(genotypes.ids, 3)}) differ in their means as markers do, not as "
             'individuals do. Head their column with marker, or pass markers_in="rows" (or "columns").'

@@ -42,7 +42,7 @@ def read_vcf(path: Path, missing: MissingCalls, decoder: Decoder) -> Genotypes:
         names = _declare_contigs(variants, len(ids), path, decoder) if format_suffix(path) == ".vcf" else None
         # The names come first in the pair, so that htslib is not asked for blank lines at the end.
         named = ((variant.ID, variant) for variant in variants) if names is None else zip(names, variants, strict=False)
-        return from_markers(_rows(named, len(ids), missing, path), ids, path)
+        return from_markers(_rows(named, len(ids), missing, path), ids, path, missing.ploidy)
 
 
 def _sample_names(path: Path, decoder: Decoder) -> list[str]:
@@ -94,11 +94,11 @@ def _rows(
         source, values = f"Variant {marker['marker']!r} of {path}", absent
         if has_calls:
             alleles = variant.genotype.array().T[:-1].copy()
-            values = _counts(alleles, source)
+            values = _counts(alleles, missing.ploidy, source)
         if has_dosages:
             # htslib holds single precision. Rounding gives back the decimals that were written.
             dosages = missing.blank(variant.format("DS").reshape(len(values)).astype(float).round(6))
-            if has_calls and (len(alleles) == 1 or alleles[-1].min() == NO_ALLELE):
+            if has_calls and missing.ploidy == 2 and (len(alleles) == 1 or alleles[-1].min() == NO_ALLELE):
                 _double_haploids(dosages, alleles, source)
             values = np.where(np.isnan(dosages), values, dosages)
         yield marker, values
@@ -116,12 +116,16 @@ def _double_haploids(dosages: Floats, alleles: Integers, source: str) -> None:
     dosages[is_haploid] *= 2
 
 
-def _counts(alleles: Integers, source: str) -> Floats:
+def _counts(alleles: Integers, ploidy: int, source: str) -> Floats:
     """From a row of alleles for each copy of the chromosome."""
-    if len(alleles) > 2:
-        raise InputError(
-            f"{source} has calls of {len(alleles)} alleles. For polyploids, give dosages scaled from 0 to 2."
-        )
     if alleles.max() > 1 or alleles.min() < NO_ALLELE:
         raise InputError(f"{source} calls an allele that its ALT does not list. Export the file again.")
-    return COUNT_OF_PAIR.take(4 * alleles[0] + alleles[-1] + 10)
+    if ploidy == 2 and len(alleles) <= 2:
+        return COUNT_OF_PAIR.take(4 * alleles[0] + alleles[-1] + 10)
+    copies = (alleles != NO_ALLELE).sum(axis=0)
+    if len(others := copies[(copies != ploidy) & (alleles >= 0).any(axis=0)]):
+        raise InputError(
+            f"{source} has calls of {others[0]} alleles, and is read with ploidy {ploidy}. If all its individuals have "
+            f"{others[0]}, give ploidy={others[0]} (--ploidy {others[0]}). Ploidies cannot be mixed."
+        )
+    return np.where((alleles >= 0).sum(axis=0) == ploidy, (alleles == 1).sum(axis=0), np.nan)
