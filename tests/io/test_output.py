@@ -6,12 +6,14 @@ import pandas as pd
 import pytest
 
 from genoval.common.errors import InputError
-from genoval.io.output import MANIFEST, check_writable, checksum, staged, staged_file, write_table
+from genoval.io.files import input_file
+from genoval.io.output import check_writable, staged, staged_file, write_table
+from genoval.io.ownership import MANIFEST, checksum
 from genoval.io.tables import read_table
 
 
-def run(folder, inputs=(), **files):
-    with staged(folder, inputs) as new:
+def run(folder, **files):
+    with staged(folder) as new:
         for name, text in files.items():
             (new / name).write_text(text)
 
@@ -87,7 +89,8 @@ def test_what_was_read_is_never_overwritten(tmp_path):
 
 def test_an_earlier_result_that_is_an_input_stays(tmp_path):
     run(tmp_path, variances="1", a="1")
-    run(tmp_path, [tmp_path / "variances"], a="2")
+    input_file(tmp_path / "variances")
+    run(tmp_path, a="2")
     assert contents(tmp_path) == {"variances": "1", "a": "2"}
 
 

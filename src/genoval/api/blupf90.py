@@ -1,33 +1,22 @@
 """Fitting and validating as a BLUPF90 parameter file asks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from genoval.api.options import FilePath, Intervals, Solver, Tune
 from genoval.api.results import Result, provenance
-from genoval.common.findings import Note, merged_notes
-from genoval.common.tables import Tables, labelled, quantities, stacked
+from genoval.common.tables import labelled
 from genoval.io.blupf90.fitted import fit_whole, predictions_by_original_id, solutions_table
-from genoval.io.blupf90.given import TwoRuns
-from genoval.io.blupf90.options import FITTING, GENOMIC, RECORDS, VALIDATION, ignored_options, refuse_unsupported
+from genoval.io.blupf90.job import Job
+from genoval.io.blupf90.options import FITTING, GENOMIC, RECORDS, ignored_options, refuse_unsupported
 from genoval.io.blupf90.parameters import read_parameters
 from genoval.io.blupf90.request import Request
 from genoval.io.blupf90.solutions import write_solutions
 from genoval.io.blupf90.specification import Blupf90Model
 from genoval.io.output import staged
-from genoval.models.fit import fit_design
-from genoval.models.predictand import Predictand
-from genoval.models.predictor import Predictor
 from genoval.models.tables import fit_notes, fit_tables
-from genoval.terms.combination import Combination
 from genoval.validation.comparison import check_level
-from genoval.validation.lr.evidence import RUNS, Evidence, check_runs_differ
-from genoval.validation.lr.focal import Focal, Runs
-from genoval.validation.lr.run import lr_tables
 from genoval.validation.lr.table import IntervalOptions
-
-NOT_ASKED = "It is given with OPTION predictive_ability."
 
 
 class Evaluation(Result):
@@ -38,15 +27,6 @@ class Evaluation(Result):
             self._for_reading.write(new, template=template)
             for name in self.tables.keys() - self._for_reading.tables.keys():
                 write_solutions(self.tables[name], new / name)
-
-    def report(self, path: FilePath, *, template: FilePath | None = None) -> None:
-        self._for_reading.report(path, template=template)
-
-    def __repr__(self) -> str:
-        return repr(self._for_reading)
-
-    def _repr_html_(self) -> str:
-        return self._for_reading._repr_html_()
 
     @property
     def _for_reading(self) -> Result:
@@ -117,36 +97,8 @@ def validationf90(
     tune, solver: as in `fit_blupf90`, for the intervals that need the model's equations.
     """
     arguments = {"partial_data": partial_data, "base": base, "tune": tune, "by": by, "progeny": progeny}
-    job = _Job(parameter_file, arguments, interval, None, level, resamples, seed)
-    for name, request in job.requests.items():
-        given, asked = TwoRuns(request, wants_reliabilities="approx" in job.options.kinds), request.asked
-        evidence = [given.evidence(trait) for trait in request.focal]
-        check_runs_differ(evidence, f"The solutions in {given.whole.path} and {given.partial.path}")
-        lacks_reliabilities = "approx" in job.options.kinds and any(own.reliabilities is None for own in evidence)
-        is_solved = job.options.need_model or lacks_reliabilities or len(job.requests) > 1
-        is_solved |= asked.predictivity and not given.can_adjust
-        if reads_records := is_solved or asked.predictivity:
-            refuse_unsupported(request.parameters, equations=is_solved, checked=True)
-        honoured = VALIDATION | (RECORDS if reads_records else set()) | (GENOMIC if is_solved else set())
-        job.notes[name] += ignored_options(request.parameters, honoured) + given.notes
-        counts: dict[str, object] = {f"{run} solutions": str(getattr(given, run).path) for run in RUNS}
-        request.model.genomic = is_solved
-        if is_solved:
-            runs = job.runs(name, fit_design(request.model.frame.design, request.model.variances, solver))
-            evidence = [
-                replace(own, question=request.question(t, is_solved=True))
-                for t, own in zip(request.focal, evidence, strict=True)
-            ]
-            models = [Focal.of(runs, own.question, seed) for own in evidence]
-            evidence, counts["departure from the exact solutions, in their SDs"] = given.beside(evidence, models)
-        if not asked.predictivity:
-            evidence = [replace(own, undefined=own.undefined | {"predictivity": NOT_ASKED}) for own in evidence]
-        elif given.can_adjust:
-            evidence = list(map(given.with_phenotypes, evidence, request.focal))
-            job.notes[name].append(given.source_of_phenotypes)
-        job.about.append(labelled(quantities(counts), model=name))
-        job.evidence[name] = evidence
-    return job.result("validationf90")
+    job, described = _job(parameter_file, arguments, interval, None, level, resamples, seed)
+    return Result("validation", *job.of_solutions(solver), _provenance("validationf90", parameter_file, **described))
 
 
 def validate_blupf90(
@@ -169,60 +121,20 @@ def validate_blupf90(
     The arguments are those of `validationf90` and `fit_blupf90`. Without OPTION se, intervals are calibrated.
     """
     arguments = {"partial_data": partial_data, "base": base, "tune": tune, "by": by, "progeny": progeny}
-    job, solutions = _Job(parameter_file, arguments, interval, "calibrated", level, resamples, seed), Tables()
-    for name, request in job.requests.items():
-        job.notes[name] += ignored_options(
-            request.parameters, (VALIDATION - {"prefix", "type"}) | FITTING | RECORDS | GENOMIC
-        )
-        refuse_unsupported(request.parameters, equations=True, checked=False)
-        request.check_split()
-        runs, job.evidence[name] = job.runs(name, fit_whole(request.model, reml, solver)), []
-        for trait in request.focal:
-            values = Predictand.of(runs.whole.design, Combination.of(request.model.effects[request.effect, trait]))
-            question = request.question(trait, sum(values.scales(runs.whole.variances).values()), is_solved=True)
-            job.evidence[name].append(Evidence.fitted(runs, question, seed))
-        suffix = f"_{len(solutions) // 2 + 1}" * (len(job.requests) > 1)
-        solutions |= {f"solutions_{run}{suffix}": solutions_table(request.model, getattr(runs, run)) for run in RUNS}
-    result = job.result("validate_blupf90", reml=reml)
-    return Evaluation(result.kind, result.tables | solutions, result.notes, result.provenance)
+    job, described = _job(parameter_file, arguments, interval, "calibrated", level, resamples, seed)
+    made = _provenance("validate_blupf90", parameter_file, **described, reml=reml)
+    return Evaluation("validation", *job.of_own_runs(reml, solver), made)
 
 
-class _Job:
-    """The parameter files of one validation, and what has been found for each."""
-
-    def __init__(
-        self,
-        files: Any,
-        arguments: dict[str, Any],
-        interval: Any,
-        default: str | None,
-        level: float,
-        resamples: int | None,
-        seed: int,
-    ) -> None:
-        named = files if isinstance(files, Mapping) else {"": files}
-        requests = {name: Request(file, **arguments) for name, file in named.items()}
-        self.requests = {str(name) or own.model.name: own for name, own in requests.items()}
-        asked = next(iter(requests.values())).asked
-        kinds = asked.interval or default if interval is None else interval
-        self.options = IntervalOptions.of(kinds, level, asked.resamples if resamples is None else resamples, seed)
-        self.files, self.arguments = files, arguments | ({"base": asked.base_file} if arguments["base"] is None else {})
-        self.notes: dict[str, list[Note]] = {name: [] for name in self.requests}
-        self.evidence: dict[str, list[Evidence]] = {}
-        self.about: list[Tables] = []
-        self.fits: dict[str, Predictor] = {}
-
-    def runs(self, name: str, whole: Predictor) -> Runs:
-        request, self.fits[name] = self.requests[name], whole
-        request.check_split()
-        self.about.append(labelled(fit_tables(request.model.frame, whole, self.options.level), model=name))
-        self.notes[name] += request.model.notes + fit_notes(request.model.frame, whole) + request.split_notes
-        return Runs.without(whole, request.removed)
-
-    def result(self, function: str, **more: Any) -> Result:
-        sources = {(n, ""): list(map(self.requests[n].with_original_ids, own)).copy for n, own in self.evidence.items()}
-        # Two runs of renumf90 number the animals differently, so the records are known by their values.
-        observations = {(own.design.traits, own.design.y.tobytes()) for own in self.fits.values()}
-        parts, notes = lr_tables(sources, self.fits if len(observations) == 1 else {}, self.options)
-        made = _provenance(function, self.files, **self.arguments, **self.options.described, **more)
-        return Result("validation", stacked(self.about + parts), merged_notes(self.notes) + notes, made)
+def _job(
+    files: Any, arguments: dict[str, Any], kinds: Any, usual: str | None, level: float, resamples: int | None, seed: int
+) -> tuple[Job, dict[str, Any]]:
+    """And the options that it runs with. The first file's OPTION lines stand in for those that were not given."""
+    named = files if isinstance(files, Mapping) else {"": files}
+    requests = {name: Request(file, **arguments) for name, file in named.items()}
+    asked = next(iter(requests.values())).asked
+    kinds = asked.interval or usual if kinds is None else kinds
+    options = IntervalOptions.of(kinds, level, asked.resamples if resamples is None else resamples, seed)
+    base = {"base": asked.base_file} if arguments["base"] is None else {}
+    job = Job({str(name) or own.model.name: own for name, own in requests.items()}, options)
+    return job, arguments | base | options.described

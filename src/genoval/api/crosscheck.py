@@ -13,16 +13,16 @@ from genoval.api.fit import by_name
 from genoval.api.model import Fit, Model, Models, fit_model, model_of
 from genoval.api.options import FilePath, GivenVariances, Solver
 from genoval.api.results import Result, provenance
-from genoval.bridge.matrices import matrix_rows, timed
-from genoval.bridge.peers import PEERS, Peer
+from genoval.bridge.matrices import matrix_rows
+from genoval.bridge.peers import PEERS, Peer, timed
 from genoval.bridge.problem import OutOfReach, PeerFit, Problem
 from genoval.bridge.qgg_fit import check_qgg_fit, saved_answer
 from genoval.bridge.session import RError, require_package
-from genoval.bridge.verdicts import Row, Tables, compare, not_checked
+from genoval.bridge.verdicts import Row, compare, not_checked
 from genoval.common.arrays import Floats
 from genoval.common.errors import InputError, SizeError
 from genoval.common.progress import progress
-from genoval.common.tables import labelled, stacked
+from genoval.common.tables import Tables, labelled, stacked
 from genoval.io.rds import read_rds
 
 Against = FilePath | Mapping[str, Any]

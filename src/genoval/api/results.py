@@ -32,7 +32,7 @@ class Result(Findings, Storable):
         from genoval.reports import write_reports
 
         with staged_file(path) as new:
-            write_reports(self, [new], template)
+            write_reports(self._for_reading, [new], template)
 
     def write(self, folder: FilePath, *, template: FilePath | None = None) -> None:
         """Write both reports, every table as CSV and run.json. They replace earlier results all at once."""
@@ -82,12 +82,17 @@ class Result(Findings, Storable):
     def __repr__(self) -> str:
         from genoval.reports import summary_text
 
-        return summary_text(self)
+        return summary_text(self._for_reading)
 
     def _repr_html_(self) -> str:
         from genoval.reports import summary_html
 
-        return summary_html(self)
+        return summary_html(self._for_reading)
+
+    @property
+    def _for_reading(self) -> "Result":
+        """Without any tables that only programs read."""
+        return self
 
 
 @cache

@@ -1,20 +1,13 @@
 """Our relationship matrices beside a peer's."""
 
-import time
-from collections.abc import Callable
 from typing import Any
 
-from genoval.bridge.peers import Peer, reference_rows
+from genoval.bridge.peers import Peer, reference_rows, timed
 from genoval.bridge.problem import OutOfReach
 from genoval.bridge.session import RError
 from genoval.bridge.verdicts import Row, judged, not_checked
 from genoval.common.errors import SizeError
 from genoval.relationships.base import Relationship
-
-
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
 
 
 def matrix_rows(kernels: dict[str, Relationship], peer: Peer, times: list[tuple[str, float, float]]) -> list[Row]:

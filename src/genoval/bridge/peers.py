@@ -3,6 +3,7 @@
 import time
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -71,14 +72,17 @@ def reference_rows(relationship: GenomicRelationship) -> Any:
     return np.flatnonzero(relationship.ids.isin(reference))
 
 
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
 def _timed(source: str, *arguments: Any) -> tuple[Any, float]:
     """The time leaves out the copying to and from R."""
     converted = [to_r(argument) for argument in arguments]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "R: Maximum number of iterations")  # The table says so.
-        start = time.perf_counter()
-        result = call(source, *converted)
-        seconds = time.perf_counter() - start
+        result, seconds = timed(lambda: call(source, *converted))
     return from_r(result), seconds
 
 

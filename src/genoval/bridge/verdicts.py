@@ -11,8 +11,7 @@ import pandas as pd
 
 from genoval.bridge.problem import PeerFit, Problem
 from genoval.common.arrays import Floats
-
-Tables = dict[str, pd.DataFrame]
+from genoval.common.tables import Tables
 
 AGREES, DISAGREES, NOT_CHECKED, NOT_CONVERGED = "agrees", "disagrees", "not checked", "peer did not converge"
 # The peers stop when their variances are good to about four digits.

@@ -151,7 +151,7 @@ def finish(result: Any, out: str, template: str | None = None) -> None:
     from genoval.common.progress import announced
     from genoval.common.resources import in_threads
     from genoval.io.files import files_read
-    from genoval.io.output import checksum
+    from genoval.io.ownership import checksum
 
     result.provenance["command"] = click.get_current_context().meta["command"]
     paths = [path for path in files_read() if path.exists()]

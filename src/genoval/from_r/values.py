@@ -18,11 +18,11 @@ from genoval.api.model import Model
 from genoval.api.results import Result
 from genoval.common.ids import LARGEST_EXACT_WHOLE, as_ids
 from genoval.common.plain import Storable, to_plain
+from genoval.common.r_values.value import INTEGER64_NA
 from genoval.io.archive import FORMAT_VERSION
 from genoval.relationships.base import Relationship
 
 R_INTEGER = np.iinfo(np.int32)  # its least value is NA
-INTEGER64_NA = np.iinfo(np.int64).min
 
 
 def column(kind: str, values: np.ndarray, labels: Any = ()) -> Any:

@@ -16,7 +16,7 @@ import pandas as pd
 from genoval.common.errors import InputError
 from genoval.common.ids import as_ids
 from genoval.terms.columns import ZONE
-from genoval.terms.missing_codes import MISSING as MISSING
+from genoval.terms.missing_codes import MISSING
 
 _EXPONENT = r"(?:[eEdD][+-]?+[0-9]++)?+"
 NUMBER_WITH = {

@@ -11,8 +11,9 @@ import numpy as np
 
 from genoval.common.arrays import Floats
 from genoval.common.errors import InputError, some
-from genoval.io.cells import MISSING, NUMBER, tidy
+from genoval.io.cells import NUMBER, tidy
 from genoval.io.layout import BLANKS, find_separator, split_lines
+from genoval.terms.missing_codes import MISSING
 
 HEAD_LINES = 12
 DIGIT_VALUES = np.full(256, np.inf)

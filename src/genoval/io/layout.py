@@ -7,9 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from genoval.common.column_names import ID_NAMES as ID_NAMES
-from genoval.common.column_names import INDIVIDUAL as INDIVIDUAL
-from genoval.common.column_names import plain_name as plain_name
+from genoval.common.column_names import ID_NAMES, plain_name
 from genoval.io.cells import DATE, NUMBER, tidy
 from genoval.terms.missing_codes import MISSING
 

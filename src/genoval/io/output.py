@@ -15,19 +15,8 @@ from genoval.common.errors import InputError
 from genoval.common.progress import progress
 from genoval.io.cells import NUMBER
 from genoval.io.files import OPENERS, FilePath, files_read
-from genoval.io.ownership import MANIFEST, OUTPUTS, Manifest, checksum, fingerprint, is_saved_result
+from genoval.io.ownership import MANIFEST, OUTPUTS, Manifest, fingerprint, is_saved_result
 from genoval.io.scratch import is_in_scratch, locked, scratch_in
-
-__all__ = [
-    "check_writable",
-    "checksum",
-    "claim_file",
-    "create_text",
-    "csv_text",
-    "staged",
-    "staged_file",
-    "write_table",
-]
 
 ROWS_AT_ONCE = 50_000
 
@@ -35,12 +24,12 @@ _claimed: set[Path] = set()
 
 
 @contextmanager
-def staged(folder: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]:
+def staged(folder: FilePath) -> Iterator[Path]:
     """A temporary folder whose files replace the last run's in `folder`, if the block succeeds.
 
-    Only genoval's own files are replaced, and none that is in `inputs` or that a reader has read.
+    Only genoval's own files are replaced, and none that a reader has read.
     """
-    folder, inputs = Path(folder).expanduser(), list(inputs)
+    folder = Path(folder).expanduser()
     if is_in_scratch(folder):  # Part of a larger output, which is staged as a whole.
         yield folder
         return
@@ -50,36 +39,36 @@ def staged(folder: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]:
         files = {name: fingerprint(new / name) for name in names}
         with locked(folder):
             manifest = Manifest(folder)
-            _check_replaceable([folder / name for name in names], inputs)
+            _check_replaceable(folder / name for name in names)
             manifest.require_own(names)
             earlier = manifest.drop_runs_with(names)
-            kept = {name: known for name, known in earlier.items() if _is_input(folder / name, inputs)}
+            kept = {name: known for name, known in earlier.items() if _is_input(folder / name)}
             manifest.add(kept)
             manifest.add(files)
             _publish(new, folder, names, earlier.keys() - kept, manifest)
 
 
 @contextmanager
-def staged_file(path: FilePath, inputs: Iterable[FilePath] = ()) -> Iterator[Path]:
+def staged_file(path: FilePath) -> Iterator[Path]:
     """A temporary path that replaces `path` if the block succeeds. Files written beside it go along.
 
     The caller named `path`, so an older file there is replaced with its companions, unless it is an input or
     `claim_file` was called. A saved result replaces only another, which may be the one that it was loaded from.
     """
-    path, inputs = Path(path).expanduser(), list(inputs)
+    path = Path(path).expanduser()
     if is_in_scratch(path):
         yield path
         return
     folder, is_claimed = path.parent, path.absolute() in _claimed
     if not is_saved_result(path):
-        _check_replaceable([path], inputs)
+        _check_replaceable([path])
     with _workspace(folder) as new:
         yield new / path.name
         names, is_saving = _finished_files(new), is_saved_result(new / path.name)
         with locked(folder):
             manifest = Manifest(folder)
             if not (is_saving and is_saved_result(path)):
-                _check_replaceable([folder / name for name in names], inputs)
+                _check_replaceable(folder / name for name in names)
                 if is_claimed or is_saving or not path.exists():
                     manifest.require_own(name for name in names if not _is_empty(folder / name))
             # A single file starts no list unless a later command will need it. A saved result speaks for itself.
@@ -161,14 +150,13 @@ def _is_empty(path: Path) -> bool:
     return path.is_file() and not path.stat().st_size
 
 
-def _is_input(path: Path, inputs: Iterable[FilePath]) -> bool:
-    candidates = (*inputs, *files_read())
-    return path.exists() and any(os.path.exists(other) and path.samefile(other) for other in candidates)
+def _is_input(path: Path) -> bool:
+    return path.exists() and any(os.path.exists(other) and path.samefile(other) for other in files_read())
 
 
-def _check_replaceable(paths: Iterable[Path], inputs: list[FilePath]) -> None:
+def _check_replaceable(paths: Iterable[Path]) -> None:
     for path in paths:
-        if _is_input(path, inputs):
+        if _is_input(path):
             raise InputError(f"{path} was read as an input, and would be overwritten. Choose another output.")
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file that can be replaced. Choose another output.")

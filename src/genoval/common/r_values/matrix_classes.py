@@ -1,22 +1,13 @@
 """The classes of R's package Matrix, from their slots."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-MATRIX_CLASS_ENDINGS = (
-    "CMatrix",
-    "RMatrix",
-    "TMatrix",
-    "geMatrix",
-    "syMatrix",
-    "poMatrix",
-    "spMatrix",
-    "ppMatrix",
-    "diMatrix",
-)
+MATRIX_CLASS = re.compile(r"(?:[CRT]|ge|[sp]p|sy|po|di)Matrix$")
 
 
 def matrix_of(slots: dict[str, Any], name: str, rows: pd.Index | None, columns: pd.Index | None) -> Any:

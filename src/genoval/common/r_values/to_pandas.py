@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genoval.common.r_values.matrix_classes import MATRIX_CLASS_ENDINGS, matrix_of
+from genoval.common.r_values.matrix_classes import MATRIX_CLASS, matrix_of
 from genoval.common.r_values.value import (
     INTEGER64_NA,
     INVERSE,
@@ -42,7 +42,7 @@ def as_pandas(value: RValue) -> Any:
 def _converted(value: RValue, attributes: dict[str, Any]) -> Any:
     classes, names = list(attributes.get("class", ())), attributes.get("names")
     if value.type == "S4":
-        if classes and classes[0].endswith(MATRIX_CLASS_ENDINGS):
+        if classes and MATRIX_CLASS.search(classes[0]):
             return matrix_of(attributes, classes[0], *_axes(attributes["Dimnames"]))
         return attributes
     if value.type == "list":

@@ -73,14 +73,14 @@ class TwoRuns:
                 rows["pev"] = found.values(self.effect, trait, levels, name) ** 2
         return pd.DataFrame(rows)
 
-    def evidence(self, trait: int) -> Evidence:
+    def evidence(self, trait: int, *, is_solved: bool = False) -> Evidence:
         request, variance = self.request, self.parameters.variance(self.effect, trait)
 
         def prior() -> Floats:
             return request.diagonal(request.focal[trait]) * variance
 
-        name = request.model.effect_names[self.effect]
-        found = Evidence.given(name, request.question(trait), partial(self._rows, trait), variance, prior)
+        name, question = request.model.effect_names[self.effect], request.question(trait, is_solved=is_solved)
+        found = Evidence.given(name, question, partial(self._rows, trait), variance, prior)
         return replace(found, undefined={"bias": NEEDS_BASE} if self.has_groups and request.base is None else {})
 
     def beside(self, evidence: list[Evidence], models: list[Focal]) -> tuple[list[Evidence], float]:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from genoval.common.arrays import Floats
+from genoval.common.column_names import ID_NAMES, INDIVIDUAL, plain_name
 from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids, unique_ids
 from genoval.io.cells import id_texts
@@ -17,7 +18,6 @@ from genoval.io.genotypes.blocks import from_individuals, from_markers, numbered
 from genoval.io.genotypes.missing_calls import MissingCalls
 from genoval.io.genotypes.orientation import check_orientation, mostly
 from genoval.io.labelled import MatrixText, as_number
-from genoval.io.layout import ID_NAMES, INDIVIDUAL, plain_name
 from genoval.io.plink_ids import plink_ids
 from genoval.io.rds import read_rds
 from genoval.relationships.genotypes import Genotypes, as_genotypes
