@@ -12,6 +12,9 @@
 #' @param id,sire,dam The names of those columns, where more than one reading remains.
 #' @param missing Further codes for an unknown parent.
 #' @param encoding For a file that is not UTF-8, UTF-16 or Windows-1252.
+#' @param metafounders Labels in the parent columns that stand for related base populations; a lone one
+#'   stands for every unknown parent. Give their matrix Gamma with the labels as its dimnames, or its file,
+#'   or the labels alone, for `gv_single_step()` to estimate it. `H$pedigree` then has the estimate.
 #' @param genomic What [gv_grm()] returns, or a matrix with ids as its dimnames.
 #' @param blend The share of the pedigree relationships that is blended into G.
 #' @param tune Whether G is tuned to those `"before"` blending, `"after"` it, or not (`"none"`).
@@ -22,7 +25,7 @@
 #' A["d", ]
 #' as.matrix(A)
 #' @export
-gv_pedigree <- function(pedigree, inbreeding, groups, depth, id, sire, dam, missing, encoding) {
+gv_pedigree <- function(pedigree, inbreeding, groups, depth, id, sire, dam, missing, encoding, metafounders) {
   if (is.character(pedigree) && is.null(dim(pedigree))) pedigree <- as_path(pedigree)
   call_python("pedigree_relationship", supplied())
 }

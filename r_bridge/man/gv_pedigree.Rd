@@ -14,7 +14,8 @@ gv_pedigree(
   sire,
   dam,
   missing,
-  encoding
+  encoding,
+  metafounders
 )
 
 gv_single_step(pedigree, genomic, blend, tune, tau, omega)
@@ -35,6 +36,10 @@ is 0, \code{NA}, a blank or a dot. For \code{gv_single_step()}, also what \code{
 \item{missing}{Further codes for an unknown parent.}
 
 \item{encoding}{For a file that is not UTF-8, UTF-16 or Windows-1252.}
+
+\item{metafounders}{Labels in the parent columns that stand for related base populations; a lone one
+stands for every unknown parent. Give their matrix Gamma with the labels as its dimnames, or its file,
+or the labels alone, for \code{gv_single_step()} to estimate it. \code{H$pedigree} then has the estimate.}
 
 \item{genomic}{What \code{\link[=gv_grm]{gv_grm()}} returns, or a matrix with ids as its dimnames.}
 

@@ -10,3 +10,15 @@ test_that("a pedigree's columns are found alike in a data frame and a file, or n
   expect_error(gv_pedigree(pedigree), "not clear which columns", class = "gv_input_error")
   expect_equal(gv_pedigree(pedigree, sire = "Far", dam = "Mor")["d", "d"], 1.25)
 })
+
+test_that("metafounders take a matrix, or labels and genotypes", {
+  gamma <- matrix(c(0.6, 0.2, 0.2, 0.4), 2, dimnames = rep(list(c("n", "s")), 2))
+  crossed <- gv_pedigree(data.frame(id = c("a", "b", "c"), sire = c("n", "s", "a"), dam = c("n", "s", "b")), metafounders = gamma)
+  expect_equal(crossed["c", c("a", "c", "n")], c(a = 0.75, c = 1.1, n = 0.4))
+  H <- gv_single_step(gv_pedigree(herd$pedigree, metafounders = "base"), G)
+  forget()
+  based <- gv_fit(y ~ sex, records, H$pedigree)
+  expect_equal(based$heritability$estimate, gv_fit(y ~ sex, records, A)$heritability$estimate, tolerance = 1e-4)
+  lr <- gv_validate(gv_fit(y ~ sex, records, H), remove = year == 2022)
+  expect_equal(lr$metafounders$gamma, mean(2 * (colMeans(herd$M[1:40, ]) - 1)^2), tolerance = 1e-6)
+})

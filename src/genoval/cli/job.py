@@ -24,16 +24,23 @@ def read_genomic(options: dict[str, Any]) -> Any:
 
 
 def read_additive(options: dict[str, Any], recorded: Any = None) -> Any:
-    file, recipe = options.pop("pedigree"), taken(options, "inbreeding", "groups", "depth")
+    from genoval.io.pedigrees import read_metafounders
+    from genoval.relationships.metafounders import metafounder_labels
+
+    file, recipe = options.pop("pedigree"), taken(options, "inbreeding", "groups", "depth", "metafounders")
     columns = {role: options.pop(f"pedigree_{role}") for role in ("id", "sire", "dam")}
     if not file:
-        if "depth" in recipe or any(columns.values()):
-            raise click.UsageError("--depth and the names of the pedigree's columns need --pedigree.")
+        if recipe.keys() & {"depth", "metafounders"} or any(columns.values()):
+            raise click.UsageError("--depth, --metafounders and the names of the pedigree's columns need --pedigree.")
         return None
     if "groups" in recipe:
         recipe["groups"] = _items(recipe["groups"])
+    labels = recipe.get("groups", ())
+    if text := recipe.get("metafounders"):
+        recipe["metafounders"] = _items(text) if "," in text else read_metafounders(text, options.get("encoding"))
+        labels = metafounder_labels(recipe["metafounders"])
     # Zero is already an unknown parent, and in the pedigree's other columns it is a value.
-    codes = [code for code in options["missing"] if code not in ("0", "none", *recipe.get("groups", ()))]
+    codes = [code for code in options["missing"] if code not in ("0", "none", *labels)]
     spelling = shared(options, "decimal", "dates", "encoding")
     table = gv.read_pedigree(file, recorded=recorded, missing=codes, **columns, **spelling)
     return gv.pedigree_relationship(table, **recipe)
@@ -65,6 +72,8 @@ def read_inputs(options: dict[str, Any]) -> dict[str, Any]:
     if pedigree and genomic and recorded is not None and recorded.isin(pedigree.ids).any():
         # The models of one job are compared, so they share one base population.
         pedigree = pedigree.for_records(recorded.append(genomic.ids))
+    if genomic and hasattr(pedigree, "metafounders"):
+        pedigree = pedigree.with_gamma_from(genomic)  # for the pedigree model too
     taken(options, *spelling)
     return {
         "formula": list(formula) or None,

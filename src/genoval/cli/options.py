@@ -76,6 +76,9 @@ pedigree_options = together(
         "--no-inbreeding", "inbreeding", flag_value=False, default=None, help="Ignore inbreeding in the inverse of A."
     ),
     click.option("--groups", metavar="A,B,...", help="Labels in the parent columns that are unknown-parent groups."),
+    click.option(
+        "--metafounders", metavar="FILE|A,B,...", help="Their Γ, or their labels alone to estimate it from --genotypes."
+    ),
 )
 
 data_options = together(

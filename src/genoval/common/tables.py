@@ -20,6 +20,7 @@ COLUMNS = {
     "terms": "trait term kind levels",
     "convergence": "fold solver variances iterations log_likelihood tolerance",
     "reml_log": "round precision log_likelihood largest_change component trait with_trait estimate",
+    "metafounders": "metafounder with_metafounder gamma",
     "data": "quantity value",
     "breeding_values": "trait effect id prediction se reliability records whole partial reliability_whole "
     "reliability_partial focal adjusted_phenotype level cutoff",

@@ -18,7 +18,8 @@ Run = dict[str, str]  # the name and fingerprint of each file
 
 # What each command can write in its folder, so that a clash is found before the work rather than after it.
 _FIT = (
-    "agreement convergence correlations crosscheck data fixed_effects heritability reml_log run_times terms variances"
+    "agreement convergence correlations crosscheck data fixed_effects heritability metafounders reml_log "
+    "run_times terms variances"
 )
 _VALIDATION = f"{_FIT} breeding_values comparison statistics subgroups"
 _PREDICTION = f"{_FIT} comparison folds in_sample metrics predictions relatedness"
@@ -31,8 +32,8 @@ _TABLES = {
     "cv": _PREDICTION,
     "score": "data scores",
     "crosscheck": "crosscheck data run_times",
-    "check": "data duplicates heat_map marker_quality overlap parent_conflicts pedigree_quality plan problems "
-    "relationship_agreement terms",
+    "check": "data duplicates heat_map marker_quality metafounders overlap parent_conflicts pedigree_quality plan "
+    "problems relationship_agreement terms",
 }
 _REPORTS = ["report.html", "report.md", "run.json", "report-*.svg"]
 OUTPUTS = {command: [*_REPORTS, *(f"{name}.csv" for name in names.split())] for command, names in _TABLES.items()} | {

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,8 +13,10 @@ from genoval.io.cells import Column
 from genoval.io.files import FilePath, format_suffix, input_file
 from genoval.io.grids import Grid, read_grid
 from genoval.io.layout import SAMPLE_LINES
+from genoval.io.matrices import read_relationship
 from genoval.io.tables import Codes, is_id_name, missing_codes, named_columns, read_table, typed_frame
 from genoval.relationships import pedigree as additive
+from genoval.relationships.metafounders import metafounder_labels, metafounder_relationship
 from genoval.relationships.pedigree_columns import ROLES
 from genoval.relationships.pedigree_layout import standard_pedigree, with_other_columns
 from genoval.terms.missing_codes import UNKNOWN_PARENT
@@ -32,6 +35,7 @@ def pedigree_relationship(
     dam: str | None = None,
     missing: Codes = (),
     encoding: str | None = None,
+    metafounders: pd.DataFrame | FilePath | Sequence[str | int] | None = None,
 ) -> additive.PedigreeRelationship:
     """The additive relationships that a pedigree implies.
 
@@ -44,6 +48,9 @@ def pedigree_relationship(
     id, sire, dam: their columns, where names and content leave more than one reading.
     missing: further codes for an unknown parent.
     encoding: for a file that is not UTF-8, UTF-16 or Windows-1252.
+    metafounders: labels in the parent columns that stand for related base populations; a lone one stands for every
+        unknown parent. Give their Γ as a labelled matrix or its file, or a list of the labels alone, for
+        `single_step_relationship` to estimate it.
 
     Raises `InputError` for unclear columns, a loop, an id that has two different pairs of parents, and a parent
     without a row that is a code or a respelled id.
@@ -55,8 +62,23 @@ def pedigree_relationship(
     d  0.75  1.25
     """
     labels = missing_codes(groups)
+    if metafounders is not None:
+        if labels or depth is not None or not inbreeding:
+            raise InputError("Metafounders cannot be combined with `groups`, `depth` or inbreeding=False. Drop those.")
+        metafounders = read_metafounders(metafounders, encoding)
+        labels = list(metafounder_labels(metafounders))
+        missing = [code for code in missing_codes(missing) if code not in labels]
     table = pedigree_table(pedigree, id=id, sire=sire, dam=dam, missing=missing, groups=labels, encoding=encoding)
+    if metafounders is not None:
+        return metafounder_relationship(table, metafounders)
     return additive.pedigree_relationship(table, inbreeding=inbreeding, groups=labels, depth=depth)
+
+
+def read_metafounders(given: Any, encoding: str | None = None) -> Any:
+    """Γ from its file. A word that is no file's name is a lone label, and anything else stays as it is."""
+    if isinstance(given, str) and not (Path(given).suffix or Path(given).parent.name or Path(given).is_file()):
+        return [given]
+    return read_relationship(given, encoding=encoding).to_frame() if isinstance(given, str | PathLike) else given
 
 
 def pedigree_table(

@@ -16,6 +16,7 @@ from genoval.models.predictand import Predictand, Target
 from genoval.models.reml.driver import Estimation, Round
 from genoval.models.solvers.system import DirectSystem, Solution, System
 from genoval.models.solvers.whitened import WhitenedSystem
+from genoval.relationships.metafounders import with_metafounders
 
 
 class Liability(NamedTuple):
@@ -121,12 +122,33 @@ class Predictor:
         if self.direct is None:
             return None
         errors, prior = self.error_variances(predictand), predictand.variances(self.variances)
+        to_errors, to_prior = self._from_metafounders(predictand)
+        errors, prior = errors + to_errors, prior + to_prior
         return np.clip(1 - np.divide(errors, prior, out=np.ones_like(prior), where=prior > 0), 0, 1)
 
     def standard_errors(self, predictand: Predictand) -> Floats | None:
         if self.direct is None:
             return None
-        return np.sqrt((self.error_variances(predictand) + self.fixed_part_errors(predictand.target)).clip(0))
+        errors = self.error_variances(predictand) + self._from_metafounders(predictand)[0]
+        return np.sqrt((errors + self.fixed_part_errors(predictand.target)).clip(0))
+
+    def _from_metafounders(self, predictand: Predictand) -> tuple[Floats, Floats]:
+        """What measuring from the metafounders' mean adds to the error variances, and to the prior ones.
+
+        Everyone shares most of that mean, so no records can tell it from the intercept, and no ranking depends on it.
+        """
+        scales, rows, to_prior = predictand.scales(self.variances), {}, np.zeros(len(predictand))
+        for name, term, levels, weights in predictand.parts:
+            if (pedigree := with_metafounders(term.relationship)) is not None:
+                mean = pedigree.ids.isin(pedigree.metafounders)[:, None] / len(pedigree.metafounders)
+                related = term.relationship.multiply(mean)
+                to_prior += scales[name] * (np.vdot(mean, related) - 2 * related[levels, 0])
+                rows[name] = sparse.csr_array(np.kron(mean.T, weights))
+        if not rows:
+            return to_prior, to_prior
+        solution = self.system.solve(self._spread(Target(rows), np.ones((1, 1))))
+        explained = self._random_part(Target(rows), solution) - 2 * self._random_part(predictand.target, solution)
+        return to_prior - explained[:, 0], to_prior
 
     def fixed_part_errors(self, target: Target) -> Floats:
         """What estimating its fixed part, the unknown-parent groups, adds to each of a target's error variances."""

@@ -14,6 +14,7 @@ from genoval.models.frame import ModelFrame
 from genoval.models.predictand import Predictand, named_combinations
 from genoval.models.predictor import Predictor
 from genoval.relationships.diagnostics import clones
+from genoval.relationships.metafounders import with_metafounders
 from genoval.terms.combination import TOTAL, Combination
 
 
@@ -61,7 +62,9 @@ def model_tables(frame: ModelFrame) -> Tables:
         ]
         summary = term.relationship.summary() if term.is_related else {}
         counts |= {f"{kind if name == 'genetic' else name}: {quantity}": value for quantity, value in summary.items()}
-    return {"terms": from_rows("terms", rows)} | quantities(counts)
+    bases = next(filter(None, map(with_metafounders, frame.relationships.values())), None)
+    gamma = {"metafounders": from_rows("metafounders", bases.gamma_rows())} if bases else {}
+    return {"terms": from_rows("terms", rows)} | gamma | quantities(counts)
 
 
 def totals(design: Design) -> list[Combination]:
@@ -97,6 +100,12 @@ def fit_notes(frame: ModelFrame, predictor: Predictor) -> list[Note]:
         )
         of = f" of {total.trait}" * (len(design.traits) > 1)
         notes.append(Note(f"The total genetic value{of} is {total}{curve}.", "total"))
+    if any(map(with_metafounders, frame.relationships.values())):
+        text = (
+            "With metafounders the genetic variance is on their scale; the data table has the factor to the usual one, "
+            "which the heritability includes. Standard errors and reliabilities are for differences from their mean."
+        )
+        notes.append(Note(text, "metafounders"))
     if design.columns.parent_groups:
         text = (
             "Breeding values include unknown-parent groups, with any dropped group as their zero, so only differences "

@@ -39,7 +39,10 @@ class CodedGenotypes:
     def transposed_times(self, vectors: Floats) -> Floats:
         """Z′ times a matrix with a row per individual."""
         if self._packed is not None and self.coding.additive:
-            return self._packed.centred_transposed_times(self.coding.centres - 1, vectors)
+            if (gaps := self.coding.gaps) is None:
+                return self._packed.centred_transposed_times(self.coding.centres - 1, vectors)
+            centred = self._packed.centred_transposed_times(self.coding.centres + gaps - 1, vectors)
+            return centred + np.outer(gaps, vectors.sum(axis=0))
         return np.vstack([self._encoded(self.coding.encode, block).T @ vectors for block in self._blocks()])
 
     def squared_lengths(self) -> Floats:
@@ -84,7 +87,7 @@ class CodedGenotypes:
         right = left if other is None else other._packed
         if left is None or right is None:
             product = self._cross_by_blas(encode, other)
-        elif encode == self.coding.encode and self.coding.additive and _suit_integers(left, right, weights):
+        elif encode == self.coding.encode and _suit_integers(left, right, self.coding):
             product = centred_cross(left, right, self.coding.centres - 1, weights[0])
         else:
             product = weighted_cross(left, right, self._values(encode), weights)
@@ -127,5 +130,6 @@ def _is_called(dosages: Floats, block: slice) -> Floats:
     return 1.0 - np.isnan(dosages)
 
 
-def _suit_integers(left: PackedMatrix, right: PackedMatrix, weights: Floats) -> bool:
-    return bool((weights == weights[0]).all()) and max(left.gap_share(), right.gap_share()) <= MOST_MISSING
+def _suit_integers(left: PackedMatrix, right: PackedMatrix, coding: MarkerCoding) -> bool:
+    is_plain = coding.additive and coding.gaps is None and bool((coding.weights == coding.weights[0]).all())
+    return is_plain and max(left.gap_share(), right.gap_share()) <= MOST_MISSING

@@ -95,12 +95,12 @@ def sweep_down(parents: Integers, share: float, values: Floats) -> None:
                     values[individual, column] += share * values[parent, column]
 
 
-def mate_relationships(parents: Integers, variances: Floats | None = None) -> Floats:
+def mate_relationships(parents: Integers, variances: Floats | None = None, added: Floats | None = None) -> Floats:
     """The relationship between each individual's sire and dam: twice its inbreeding. Parents come first.
 
     Without `variances`, the Mendelian variances are those that the inbreeding itself implies. One product
     with A gives a sire's relationship to all his mates, and it need only visit their ancestors (Sargolzaei,
-    Iwaisaki and Colleau 2005).
+    Iwaisaki and Colleau 2005). `added` is what related founders add to each of the relationships.
     """
     count = len(parents)
     depths = _depths(parents)
@@ -115,7 +115,7 @@ def mate_relationships(parents: Integers, variances: Floats | None = None) -> Fl
     bounds = np.append(families[lanes == 0], len(offspring))
     lanes = np.repeat(lanes, np.diff(families, append=len(offspring)))
 
-    related = np.zeros(count)
+    related = np.zeros(count) if added is None else added.copy()
     given = np.empty(0) if variances is None else variances
     matings = (offspring, sires, parents[offspring, 1], lanes)
     numbers = (*np.full((3, count + 1), UNSEEN, dtype=np.int32), np.empty_like(parents))
@@ -174,6 +174,6 @@ def _relate_mates(
         sweep_up(renumbered[:of_sires], variances, values)
         sweep_down(renumbered[:of_all], 0.5, values)
         for mating in range(first, last):
-            related[offspring[mating]] = values[number[dams[mating]], lanes[mating]]
+            related[offspring[mating]] += values[number[dams[mating]], lanes[mating]]
         for member in range(of_all):
             number[members[member]] = UNSEEN

@@ -13,6 +13,7 @@ from genoval.relationships.genotypes import COUNT_OF_CODE, Genotypes, marker_blo
 Method = Literal["vanraden", "standardized", "vanraden2", "yang", "qgg", "dominance", "heterozygosity", "gaussian"]
 METHODS = get_args(Method)
 METHODS_WITH_FREQUENCIES = ("vanraden", "vanraden2", "yang", "qgg", "dominance")
+AT_ONE_HALF = "vanraden at frequencies of 0.5"  # the method that metafounders call for
 DIPLOID_METHODS = ("yang", "dominance", "heterozygosity")
 # Below this a variance is the rounding error of a constant dosage.
 LEAST_VARIANCE = 1e-12
@@ -23,6 +24,7 @@ class MarkerStatistics:
     """Each marker's calls in a sample of `size` individuals. A marker without calls has NaN means."""
 
     size: int
+    is_of_all: bool  # otherwise calls may be missing outside the sample
     ploidy: int
     called: Floats
     mean: Floats
@@ -53,7 +55,9 @@ def marker_statistics(genotypes: Genotypes, sample: Mask) -> MarkerStatistics:
     with np.errstate(invalid="ignore", divide="ignore"):
         means = totals[1::2] / called
     variances = (totals[2::2] - called * means**2) / np.maximum(called - 1, 1)
-    return MarkerStatistics(size, genotypes.ploidy, called, means[0], variances[0], means[1], variances[1])
+    return MarkerStatistics(
+        size, size == len(genotypes), genotypes.ploidy, called, means[0], variances[0], means[1], variances[1]
+    )
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ class MarkerCoding:
     """The product ZWZ′ that every method starts from, for the markers at positions `used`.
 
     A dosage x has z = x − centre if the coding is `additive`, and otherwise
-    z = slope × x + heterozygous(x) − centre. A missing call has z = 0.
+    z = slope × x + heterozygous(x) − centre. A missing call has z = 0, unless the centres are not the means:
+    then `gaps` has its z.
     """
 
     method: str
@@ -72,6 +77,7 @@ class MarkerCoding:
     weights: Floats
     bandwidth: float
     dropped: dict[str, int]
+    gaps: Floats | None = None
 
     @property
     def additive(self) -> bool:
@@ -80,7 +86,7 @@ class MarkerCoding:
     def encode(self, dosages: Floats, block: slice) -> Floats:
         """z for a block of the used markers, which are the columns of `dosages`."""
         coded = dosages if self.additive else dosages * self.slopes[block] + heterozygous(dosages)
-        return np.where(np.isnan(dosages), 0.0, coded - self.centres[block])
+        return np.where(np.isnan(dosages), 0.0 if self.gaps is None else self.gaps[block], coded - self.centres[block])
 
     def encode_diagonal(self, dosages: Floats, block: slice) -> Floats:
         """Each marker's term in the diagonal of the product, before weighting."""
@@ -105,6 +111,8 @@ def learn_coding(
     variance = statistics.heterozygosity_variance if method == "heterozygosity" else statistics.variance
     p = statistics.mean / statistics.ploidy if frequencies is None else frequencies
     weights = np.ones(len(p)) if weights is None else weights
+    if method == AT_ONE_HALF:  # A fixed allele is part of what the bases share.
+        variance = np.where(statistics.called > 0, 0.5, np.nan)
     tests = {
         "without variance": (variance if frequencies is None else p * (1 - p)) > LEAST_VARIANCE,
         "for a low call rate": statistics.called / statistics.size >= min_call_rate,
@@ -123,6 +131,9 @@ def learn_coding(
         )
     used = np.flatnonzero(kept)
     p, variance, weights = p[used], variance[used], weights[used]
+    if method == AT_ONE_HALF:
+        gaps = 2 * p - 1 if (statistics.called[used] < statistics.size).any() or not statistics.is_of_all else None
+        return MarkerCoding(method, used, p, 0 * p, np.ones_like(p), 2 * weights / weights.sum(), 1, dropped, gaps)
     expected = statistics.ploidy * p * (1 - p)
     slopes, centres = np.zeros_like(p), statistics.ploidy * p
     if method == "dominance":

@@ -66,7 +66,7 @@ class PedigreeRelationship(Relationship):
         self.groups = unique_ids([] if groups is None else groups, "the list of groups")
         clean = clean_pedigree(table, self.groups)
         self.table, self.ids, self.parents = clean.table, clean.ids, clean.parents
-        self._parent_groups = clean.parent_groups
+        self.parent_groups = clean.parent_groups
         self.listed = len(clean.rows)  # how many had a row
         changes = {
             "parents added as founders": len(self.ids) - self.listed,
@@ -79,9 +79,13 @@ class PedigreeRelationship(Relationship):
             if given.shape != (len(table),) or not (np.isfinite(given) & (given > 0)).all():
                 raise InputError(f"Give one positive Mendelian variance for each of the {len(table)} pedigree rows.")
             self.mendelian_variances = np.append(given[clean.rows], np.ones(len(self) - len(clean.rows)))
-        # The sweeps work in an order that has parents first; `_rank` leads back from it.
+        self._link(self.parents)
+
+    def _link(self, parents: Integers) -> None:
+        """The sweeps follow these parents, in an order that has them first; `_rank` leads back from it."""
+        self._links = parents
         try:
-            self._order, self._sorted_parents, self._rank = lineage(self.parents, np.arange(len(self)))
+            self._order, self._sorted_parents, self._rank = lineage(parents, np.arange(len(self)))
         except Loop as loop:
             raise InputError(
                 f"The pedigree has a loop, in which each is the offspring of the next: "
@@ -90,7 +94,7 @@ class PedigreeRelationship(Relationship):
 
     def stored_fields(self) -> dict[str, Any]:
         table = self.table.copy()
-        for name, groups in zip(("sire", "dam"), self._parent_groups.T, strict=True):
+        for name, groups in zip(("sire", "dam"), self.parent_groups.T, strict=True):
             table.loc[groups != UNKNOWN, name] = self.groups[groups[groups != UNKNOWN]]
         return super().stored_fields() | {"table": table}
 
@@ -152,7 +156,11 @@ class PedigreeRelationship(Relationship):
     def multiply(self, vectors: Floats) -> Floats:
         values = np.take(np.asarray(vectors, dtype=float).reshape(len(self), -1), self._order, axis=0)
         sweep_up(self._sorted_parents, self._variances, values)
+        self._relate_bases(values, self._rank)
         return self._inherit(values).reshape(np.shape(vectors))
+
+    def _relate_bases(self, values: Floats, rows: Integers) -> None:
+        """What metafounders do between the two sweeps. `rows` has each id's row of `values`, if it has one."""
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:
         samples = random.standard_normal((len(self), count))
@@ -165,7 +173,7 @@ class PedigreeRelationship(Relationship):
         return np.take(values, self._rank, axis=0)
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
-        members, parents, number = lineage(self.parents, np.concatenate([rows, columns]))
+        members, parents, number = lineage(self._links, np.concatenate([rows, columns]))
         require_memory(
             8 * (len(rows) * len(columns) + 2 * thread_count() * COLUMNS_AT_ONCE * len(members)),
             f"A block of {len(rows):,} by {len(columns):,} pedigree relationships",
@@ -182,6 +190,7 @@ class PedigreeRelationship(Relationship):
             values = np.zeros((len(members), len(chosen)))
             values[chosen, np.arange(len(chosen))] = 1
             sweep_up(parents[: chosen.max() + 1], variances, values)
+            self._relate_bases(values, number)
             sweep_down(parents, 0.5, values)
             target[first : first + COLUMNS_AT_ONCE] = np.take(values, many, axis=0).T
             bar.update(len(chosen))
@@ -193,16 +202,20 @@ class PedigreeRelationship(Relationship):
     def precision(self) -> Precision:
         return self._precision
 
-    @cached_property
-    def _precision(self) -> Precision:
-        """Henderson's rules, as the product (I - P)' D^-1 (I - P)."""
+    def _invertible_variances(self) -> Floats:
         variances = self._variances[self._rank]
         if (variances <= 0).any():
             raise InputError(
                 f"The parents of {some(self.ids[variances <= 0])} are completely inbred, so the pedigree "
                 "relationships have no inverse. Treat each such line as one individual."
             )
-        samples = sparse.eye_array(len(self), format="csr") - _halves(self.parents, len(self))
+        return variances
+
+    @cached_property
+    def _precision(self) -> Precision:
+        """Henderson's rules, as the product (I - P)' D^-1 (I - P)."""
+        variances = self._invertible_variances()
+        samples = sparse.eye_array(len(self), format="csr") - halves(self.parents, len(self))
         samples = sparse.diags_array(variances**-0.5) @ samples
         matrix = sparse.csr_array(samples.T @ samples)
         matrix.sort_indices()
@@ -211,7 +224,7 @@ class PedigreeRelationship(Relationship):
     def group_fractions(self) -> tuple[pd.Index, sparse.csr_array] | None:
         if self.groups.empty:
             return None
-        direct = _halves(self._parent_groups[self._order], len(self.groups))
+        direct = halves(self.parent_groups[self._order], len(self.groups))
         parts = [
             sparse.csr_array(self._inherit(direct[:, first : first + COLUMNS_AT_ONCE].toarray(order="C")))
             for first in range(0, len(self.groups), COLUMNS_AT_ONCE)
@@ -229,7 +242,7 @@ class PedigreeRelationship(Relationship):
         }
 
 
-def _halves(parents: Integers, width: int) -> sparse.csr_array:
+def halves(parents: Integers, width: int) -> sparse.csr_array:
     """A half in the column of each known parent; the two add up under selfing."""
     known = parents != UNKNOWN
     offspring = np.nonzero(known)[0].astype(parents.dtype)

@@ -12,6 +12,7 @@ from genoval.common.tables import Tables, from_rows, quantities, stacked
 from genoval.relationships import diagnostics
 from genoval.relationships.base import Relationship
 from genoval.relationships.genomic import GenomicRelationship
+from genoval.relationships.metafounders import MetafounderRelationship
 from genoval.relationships.pedigree import PedigreeRelationship
 
 HEAT_MAP_SIZE = 60
@@ -35,6 +36,8 @@ def quality_tables(sources: dict[str, Relationship], additive: Any, genomic: Any
         found.append({"heat_map": cells})
     if isinstance(genomic, GenomicRelationship):
         found.append({"marker_quality": diagnostics.marker_quality(genomic.genotypes)})
+    if isinstance(additive, MetafounderRelationship):  # Like the G beside it, this has the founders as its base.
+        additive = additive.ordinary
     if isinstance(additive, PedigreeRelationship):
         found.append({"pedigree_quality": _pedigree_quality(additive)})
     if additive is not None and genomic is not None and genomic.ids.isin(additive.ids).sum() >= 2:

@@ -17,8 +17,10 @@ from genoval.linalg.dense_blocks import mirror_lower
 from genoval.relationships.base import Precision, Relationship
 from genoval.relationships.imputation import Imputation
 from genoval.relationships.matrix import SMALLEST_PIVOT, as_relationship, block_by_products, semidefinite_root
+from genoval.relationships.metafounders import MetafounderRelationship, at_one_half, with_metafounders
 
 TUNINGS = ("before", "after", "none")
+ADD_THEM = "Add them to the pedigree, with unknown parents if need be, or remove their genotypes."
 COLUMNS_AT_ONCE = 128
 # Above this many genotyped, the ungenotyped's mean diagonal comes from probes, whose error is an eighth of
 # the typical off-diagonal of H − A.
@@ -30,7 +32,7 @@ def single_step_relationship(
     genomic_relationship: Relationship | pd.DataFrame | None,
     *,
     blend: float = 0.05,
-    tune: Literal["before", "after", "none"] = "before",
+    tune: Literal["before", "after", "none"] | None = None,
     tau: float = 1,
     omega: float = 1,
 ) -> "SingleStepRelationship":
@@ -40,13 +42,26 @@ def single_step_relationship(
     Christensen and Lund 2010). A22 is their block of A; its inverse is not a block of A's inverse.
 
     Give G as it is. It is tuned here to A22's mean diagonal and mean off-diagonal, and blended with the share
-    `blend` of A22. `tune` says whether tuning comes "before" blending, as in current BLUPF90 releases,
-    "after" it, as in older ones, or not at all ("none").
+    `blend` of A22. `tune` says whether tuning comes "before" blending, as by default and in current BLUPF90
+    releases, "after" it, as in older ones, or not at all ("none").
+
+    With metafounders, G is built again with every allele frequency 0.5, and is not tuned. If they have no Γ it is
+    estimated from the genotypes, and the result's `pedigree` has it.
 
     Raises `InputError` if a genotyped individual is not in the pedigree.
     """
     genomic = None if genomic_relationship is None else as_relationship(genomic_relationship)
-    return SingleStepRelationship(as_relationship(pedigree_relationship), genomic, blend, tune, tau, omega)
+    pedigree = as_relationship(pedigree_relationship)
+    if not isinstance(pedigree, MetafounderRelationship) or genomic is None:
+        return SingleStepRelationship(pedigree, genomic, blend, "before" if tune is None else tune, tau, omega)
+    if tune not in (None, "none"):
+        raise InputError("Metafounders put A on the base of G, which is then not tuned. Leave out `tune`.")
+    locate(genomic.ids, pedigree.ordinary.ids, "the genotypes", "the pedigree", ADD_THEM)
+    genomic = at_one_half(genomic)
+    pedigree = pedigree.with_gamma_from(genomic)
+    if not pedigree.estimated_from:
+        pedigree.warn_if_unlike(genomic)
+    return SingleStepRelationship(pedigree, genomic, blend, "none", tau, omega)
 
 
 class SingleStepRelationship(Relationship):
@@ -75,15 +90,17 @@ class SingleStepRelationship(Relationship):
         self.pedigree, self.genomic, self.ids = pedigree, genomic, pedigree.ids
         self.blend, self.tune, self.tau, self.omega = blend, tune, tau, omega
         self.has_sparse_inverse = pedigree.has_sparse_inverse
-        remedy = "Add them to the pedigree, with unknown parents if need be, or remove their genotypes."
         genotyped = self.ids[:0] if genomic is None else genomic.ids
-        self.positions = locate(genotyped, self.ids, "the genotypes", "the pedigree", remedy)
+        self.positions = locate(genotyped, self.ids, "the genotypes", "the pedigree", ADD_THEM)
         self.genotyped = np.zeros(len(self), dtype=bool)
         self.genotyped[self.positions] = True
 
     @property
     def dense_core(self) -> int:
         return len(self.positions)
+
+    def variance_scale(self, levels: Integers) -> float:
+        return self.pedigree.variance_scale(levels) if with_metafounders(self) else super().variance_scale(levels)
 
     def sparse_stand_in(self) -> Relationship:
         return self.pedigree.sparse_stand_in()
@@ -254,7 +271,8 @@ class SingleStepRelationship(Relationship):
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def trained_on(self, ids: pd.Index) -> "SingleStepRelationship":
-        if self.genomic is None or (known := ids[ids.isin(self.genomic.ids)]).empty:
+        # Metafounders fix the markers' scaling, and their Γ belongs to the pedigree.
+        if self.genomic is None or with_metafounders(self) or (known := ids[ids.isin(self.genomic.ids)]).empty:
             return self
         genomic = self.genomic.trained_on(known)
         if genomic is self.genomic:
