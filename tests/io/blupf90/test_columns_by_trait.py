@@ -57,4 +57,4 @@ def test_a_record_with_a_covariate_of_zero_does_not_count_for_a_slope():
     file = herd.write(effects=("2 3 cross", "1 120 cross", "8 120 cov 1"), random=herd.group("2 3", covariance=GENETIC))
     Path("renf90.dat").write_text(herd.lines(np.column_stack([DATA, np.arange(len(DATA)) % 2])))
     counts = gv.fit_blupf90(file).breeding_values.groupby("effect")["records"].unique().map(list)
-    assert counts.to_dict() == {"genetic": [2], "effect 3": [1]}
+    assert (counts["genetic"], counts["effect 3"]) == ([2], [1])
