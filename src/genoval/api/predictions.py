@@ -84,6 +84,7 @@ def validate_predictions(
         name: outside.same_traits(_read(pair, column, effect), trait, frames[0].design.traits if frames else ())
         for name, pair in sets.items()
     }
+    runs = outside.in_one_order(runs, bool(named))
     first = next(iter(runs.values()))
     if focal is None and remove is None and progeny is None:
         focal = outside.newly_recorded(*first)

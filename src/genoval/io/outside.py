@@ -49,6 +49,20 @@ def same_traits(runs: list[Predictions], trait: str | None, known: tuple[str, ..
     return [replace(run, traits={name: run.traits[name] for name in chosen}) for run in runs]
 
 
+def in_one_order(sets: dict[str, list[Predictions]], has_model: bool) -> dict[str, list[Predictions]]:
+    """Sets are compared trait by trait. Without a model, lone columns may well be named after their methods."""
+    (first, traits), *others = ((name, list(runs[0].traits)) for name, runs in sets.items())
+    for name, own in others:
+        if set(own) != set(traits) and (has_model or len(own + traits) > 2):
+            raise InputError(
+                f"The predictions {first!r} are of {some(traits, 10)}, and {name!r} of {some(own, 10)}. "
+                "Name the traits alike, or choose one with `trait` (--trait)."
+            )
+    if len(traits) == 1:
+        return sets
+    return {name: [replace(r, traits={t: r.traits[t] for t in traits}) for r in runs] for name, runs in sets.items()}
+
+
 def newly_recorded(whole: Predictions, partial: Predictions) -> pd.Index:
     if whole.recorded is None or partial.recorded is None:
         raise InputError(
