@@ -87,7 +87,14 @@ restored <- function(x) {
     fields <- c(fields[setdiff(names(fields), names(tables))], list(tables = tables))
     if (!length(fields$notes)) fields$notes <- list()
   }
+  if (inherits(x, "gv_model")) fields$relationship <- lapply(fields$relationship, from_stored_numbers)
+  if (attr(x, "type") == "SingleStepRelationship") fields <- lapply(fields, from_stored_numbers)
   python("values")$stored(attr(x, "type"), to_python(fields), attr(x, "format"))
+}
+
+# A user's relationship matrix is held as its numbers, which may have names on one side only.
+from_stored_numbers <- function(x) {
+  if (is.matrix(x)) python("values")$stored_matrix(matrix_to_python(x, matrix_ids(x))) else x
 }
 
 result_tables <- function(x) unclass(x)[intersect(attr(x, "tables"), names(x))]

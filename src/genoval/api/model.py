@@ -31,7 +31,7 @@ from genoval.models.screening import record_notes, refuse_doubtful_values, refus
 from genoval.models.tables import fit_notes, fit_tables, prediction_tables
 from genoval.relationships.base import Relationship
 from genoval.relationships.genotypes import Genotypes
-from genoval.relationships.matrix import MatrixRelationship, as_relationship, labelled_values
+from genoval.relationships.matrix import as_relationship
 from genoval.relationships.pedigree import PedigreeRelationship
 from genoval.terms.columns import as_numbers, find_column
 from genoval.terms.duplicates import repeated_rows
@@ -118,10 +118,7 @@ class Model(Storable):
         """What was accepted once is not tested again."""
         model = cls.__new__(cls)
         model.__dict__.update(fields, specification=from_plain(fields.get("specification")))
-        model.relationship = {  # R holds a user's matrix as its numbers
-            name: MatrixRelationship(*labelled_values(own)) if isinstance(own, pd.DataFrame) else own
-            for name, own in dict(fields["relationship"]).items()
-        }
+        model.relationship = dict(fields["relationship"])  # R has no empty dict
         return model
 
     @cached_property

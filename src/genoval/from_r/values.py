@@ -21,6 +21,7 @@ from genoval.common.plain import Storable, to_plain
 from genoval.common.r_values.value import INTEGER64_NA
 from genoval.io.archive import FORMAT_VERSION
 from genoval.relationships.base import Relationship
+from genoval.relationships.matrix import MatrixRelationship, labelled_values
 
 R_INTEGER = np.iinfo(np.int32)  # its least value is NA
 
@@ -74,6 +75,11 @@ def matrix(values: np.ndarray, rows: Any = None, columns: Any = None) -> Any:
 
 def stored(kind: str, fields: dict[str, Any], version: int) -> Any:
     return restore({"$type": kind, "fields": fields}, version)
+
+
+def stored_matrix(frame: pd.DataFrame) -> Relationship:
+    """What was accepted once is not tested again."""
+    return MatrixRelationship(*labelled_values(frame))
 
 
 def encode(value: Any, known: list[Any]) -> dict[str, Any]:
