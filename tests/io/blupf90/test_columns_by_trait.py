@@ -53,6 +53,12 @@ def test_each_trait_may_have_its_own_column_of_animals(columns, variances):
     assert two.data.set_index("quantity")["value"]["individuals with records"] == "120"
 
 
+def test_files_that_are_compared_need_the_same_traits():
+    Path(herd.write("validation 2 focal")).rename("one.par")
+    with pytest.raises(gv.InputError, match="'one', 'two' validate different traits"):
+        gv.validate_blupf90({"one": "one.par", "two": written(("2 2 3 cross", "1 1 120 cross"))})
+
+
 def test_a_record_with_a_covariate_of_zero_does_not_count_for_a_slope():
     file = herd.write(effects=("2 3 cross", "1 120 cross", "8 120 cov 1"), random=herd.group("2 3", covariance=GENETIC))
     Path("renf90.dat").write_text(herd.lines(np.column_stack([DATA, np.arange(len(DATA)) % 2])))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from genoval.common.errors import InputError, some
 from genoval.common.findings import Note, merged_notes
 from genoval.common.tables import Tables, labelled, quantities, stacked
 from genoval.io.blupf90.fitted import fit_whole, solutions_table
@@ -30,6 +31,13 @@ class Job:
     notes: dict[str, list[Note]] = field(default_factory=dict)
     fits: dict[str, Predictor] = field(default_factory=dict)
     about: list[Tables] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if len({tuple(request.focal) for request in self.requests.values()}) > 1:
+            raise InputError(
+                f"The parameter files {some(self.requests)} validate different traits. Give them the same traits in "
+                "the same order, or validate them one by one."
+            )
 
     def of_solutions(self, solver: str) -> tuple[Tables, list[Note]]:
         return self._judged({name: self._given(name, solver) for name in self.requests})
