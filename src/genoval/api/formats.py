@@ -52,10 +52,8 @@ def _model(fields: Fields) -> Fields:
 
 def _result(fields: Fields) -> Fields:
     """Its notes had no codes, and verdicts knew two of them by their words."""
-    phrases, texts = (
-        {"the bias cannot detect": "absorbed-shift", "rather than as an accuracy": "off-scale"},
-        listed(fields["notes"]),
-    )
+    phrases = {"the bias cannot detect": "absorbed-shift", "rather than as an accuracy": "off-scale"}
+    texts = listed(fields["notes"])
     codes = [next((code for phrase, code in phrases.items() if phrase in text), "") for text in texts]
     return fields | {"notes": pd.Series(texts, codes, dtype=object)}
 
@@ -82,9 +80,8 @@ def _fit(fields: Fields) -> Fields:
     state["variances"] = {term.name: own for term, own in zip(terms, state["variances"], strict=True)}
     state["scoring"] = {term.name: own for term, own in zip(terms, state["scoring"], strict=False) if own is not None}
     if (old := state["estimation"]) is not None:
-        directions, flags = (
-            {terms[int(n)].name: own for n, own in by.items()} for by in (old.directions, old.at_boundary)
-        )
+        directions = {terms[int(n)].name: own for n, own in old.directions.items()}
+        flags = {terms[int(n)].name: own for n, own in old.at_boundary.items()}
         names = [", ".join(terms[block].label(a, b)) for block, a, b in old.parameters]
         state["estimation"] = Estimation(names, directions, old.sampling_covariance, flags, old.rounds)
     return _result(fields) | {"state": state}

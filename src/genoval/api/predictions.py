@@ -127,21 +127,9 @@ def validate_predictions(
     predictors = paired({name: fits[own] for name, own in followed.items()}) if all_follow else {}
     parts, remarks = lr_tables({(name, ""): own.copy for name, own in evidence.items()}, predictors, options)
 
-    given = {
-        "focal": focal,
-        "model": ", ".join(fits) or None,
-        "remove": remove,
-        "progeny": progeny,
-        "base": base,
-        "by": by,
-    }
-    given |= {
-        "column": column,
-        "trait": trait,
-        "effect": effect,
-        "phenotypes": phenotypes,
-        "heritability": heritability,
-    }
+    given = {"focal": focal, "model": ", ".join(fits) or None, "remove": remove, "progeny": progeny, "base": base}
+    given |= {"by": by, "column": column, "trait": trait, "effect": effect}
+    given |= {"phenotypes": phenotypes, "heritability": heritability}
     given |= {"genetic_variance": genetic_variance, "focal_variance": focal_variance, "cluster": cluster}
     made = provenance(**given, **options.described, scale=next((own.model.scale for own in fits.values()), None))
     return Result(
@@ -170,10 +158,8 @@ def _sets(whole: Any, partial: Any, models: list[str]) -> dict[str, tuple[Run, R
 
 
 def _read(pair: tuple[Run, Run], column: Any, effect: str | None) -> list[Predictions]:
-    columns, sources = (
-        [str(name) for name in listed(column)],
-        [own.breeding_values if isinstance(own, Fit) else own for own in pair],
-    )
+    columns = [str(name) for name in listed(column)]
+    sources = [own.breeding_values if isinstance(own, Fit) else own for own in pair]
     return [
         read_predictions(own, f"the {run} predictions", columns, effect) for run, own in zip(RUNS, sources, strict=True)
     ]

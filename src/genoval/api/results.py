@@ -64,10 +64,8 @@ class Result(Findings, Storable):
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> "Result":
         texts = listed(fields["notes"])
-        notes = list(
-            map(Note, texts, fields["notes"].index if isinstance(fields["notes"], pd.Series) else [""] * len(texts))
-        )
-        return super().from_stored(fields | {"notes": notes})
+        codes = fields["notes"].index if isinstance(fields["notes"], pd.Series) else [""] * len(texts)
+        return super().from_stored(fields | {"notes": list(map(Note, texts, codes))})
 
     def to_plain(self) -> dict[str, Any]:
         """Only dicts, lists, numbers, text, arrays and data frames: what `save` writes and what R holds."""

@@ -28,10 +28,8 @@ def same_traits(runs: list[Predictions], trait: str | None, known: tuple[str, ..
     if all(len(own) == 1 for own in names):
         own = next((name for (name,) in names if name != UNNAMED), UNNAMED)
         name = trait or (known[0] if len(known) == 1 else own)
-        runs, chosen = (
-            [replace(run, traits={name: run.traits[n]}) for run, (n,) in zip(runs, names, strict=True)],
-            [name],
-        )
+        runs = [replace(run, traits={name: run.traits[n]}) for run, (n,) in zip(runs, names, strict=True)]
+        chosen = [name]
     else:
         chosen = [trait] if trait else names[0]
         if not all(set(chosen) <= set(own) for own in names):
@@ -119,11 +117,8 @@ def alone(runs: list[Predictions], asked: FocalOptions, effect: str | None, gene
         variance = _positive(genetic_variance, trait, "genetic_variance")
         among_focal = _positive(asked.focal_variance, trait, "focal_variance", variance)
         question = Question(effect, trait, _ids(_of_trait(asked.focal, trait, "focal"), "focal"), among_focal, base)
-        found.append(
-            _evidence(
-                runs, effect or "genetic", question.divided(asked.by, asked.cluster), variance, partial(float, variance)
-            )
-        )
+        question = question.divided(asked.by, asked.cluster)
+        found.append(_evidence(runs, effect or "genetic", question, variance, partial(float, variance)))
     return found
 
 
@@ -131,9 +126,8 @@ def _evidence(
     runs: list[Predictions], effect: str, question: Question, variance: float, prior: Callable[[], Any]
 ) -> Evidence:
     def read(run: str, ids: pd.Index) -> pd.DataFrame:
-        return _rows(
-            runs[RUNS.index(run)], question.trait, ids, "the focal group" if ids is question.ids else "the base group"
-        )
+        what = "the focal group" if ids is question.ids else "the base group"
+        return _rows(runs[RUNS.index(run)], question.trait, ids, what)
 
     return Evidence.given(effect, question, read, variance, cache(prior))
 
@@ -143,9 +137,8 @@ def focal_split(frame: ModelFrame, focal: Any, effect: str | None) -> Split:
     design, carries = frame.design, np.zeros(len(frame.design))
     for values in predictands(design, effect):
         for choice in focal.values() if isinstance(focal, Mapping) else [focal]:
-            carries += abs(values.carriers()) @ values.ids.isin(
-                chosen_ids(choice, frame.records, [values.ids], "`focal`")
-            )
+            ids = chosen_ids(choice, frame.records, [values.ids], "`focal`")
+            carries += abs(values.carriers()) @ values.ids.isin(ids)
     removed = np.isin(design.record, design.record[carries > 0])
     check_split(frame, removed, "Without a rule in `remove`, leaving out the focal individuals")
     return Split(removed, removed)

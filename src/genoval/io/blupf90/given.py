@@ -56,9 +56,8 @@ class TwoRuns:
     @property
     def notes(self) -> list[Note]:
         source = f"Reliabilities are those in {' and '.join(str(found.path) for found in self.accuracies)}."
-        return [SHARED_BASE] * (self.request.base is None) + [Note(source, "source")] * (
-            "reliability" in self.accuracies[0].rows
-        )
+        notes = [SHARED_BASE] if self.request.base is None else []
+        return [*notes, Note(source, "source")] if "reliability" in self.accuracies[0].rows else notes
 
     def _rows(self, trait: int, run: str, ids: pd.Index) -> pd.DataFrame:
         levels, found = ids.to_numpy().astype(np.int64), self.accuracies[RUNS.index(run)]

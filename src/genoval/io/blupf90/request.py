@@ -124,13 +124,10 @@ class Request:
         ids, name = level_ids(self.focal[trait]), self.model.effect_names[self.effect]
         variance = self.focal_variance(trait, genetic_variance or self.parameters.variance(self.effect, trait))
         source = "inbreeding" if self.asked.focal_variances[trait] is None else ""
-        base, apart = (
-            None if self.base is None else level_ids(self.base),
-            genotyped_apart([self.model.frame] if is_solved else [], ids),
-        )
-        return Question(name, self.parameters.traits[trait], ids, variance, base, None, apart, source).divided(
-            self.by, None
-        )
+        base = None if self.base is None else level_ids(self.base)
+        apart = genotyped_apart([self.model.frame] if is_solved else [], ids)
+        question = Question(name, self.parameters.traits[trait], ids, variance, base, None, apart, source)
+        return question.divided(self.by, None)
 
     def with_original_ids(self, evidence: Evidence) -> Evidence:
         values = evidence.focal_values
