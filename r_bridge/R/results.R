@@ -32,7 +32,7 @@
 NULL
 
 MAIN_TABLES <- c(fit = "breeding_values", validation = "statistics", prediction = "metrics", check = "overlap")
-EXTRA_TABLES <- c("comparison", "plan", "problems")
+EXTRA_TABLES <- c("comparison", "plan", "problems", "likelihoods", "likelihood_ratios")
 MOST_ROWS_SHOWN <- 60
 LABELS <- c("model", "cutoff", "trait", "effect", "fold", "interval")
 

@@ -12,6 +12,7 @@ from .api.formats import load as load
 from .api.genomic import genomic_relationship as genomic_relationship
 from .api.heldout import cross_validate as cross_validate
 from .api.heldout import holdout as holdout
+from .api.likelihoods import compare_fits as compare_fits
 from .api.model import Model as Model
 from .api.predictions import validate_predictions as validate_predictions
 from .api.validate import validate as validate

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from genoval.cli import blupf90, check, crosscheck, data, evaluate, heldout, predictions, score
+from genoval.cli import blupf90, check, crosscheck, data, evaluate, heldout, likelihoods, predictions, score
 from genoval.common.errors import GenovalError
 from genoval.common.tasks import explaining_lost_tasks
 
@@ -20,6 +20,7 @@ COMMANDS = [
     heldout.holdout,
     heldout.cv,
     score.score,
+    likelihoods.compare_fits,
     check.check,
     crosscheck.crosscheck,
     predictions.validate_predictions,

@@ -34,6 +34,8 @@ COLUMNS = {
     "folds": "fold training_records heldout_records not_estimable individuals_in_both",
     "relatedness": "fold closest_mean closest_least closest_most closest_among sires shared_sires dams shared_dams",
     "in_sample": "fold trait metric estimate",
+    "likelihoods": "variance_parameters log_likelihood aic aic_difference",
+    "likelihood_ratios": "against statistic df at_boundary p_value note",
     "scores": "trait effect id prediction",
     "plan": "solver variances observations equations aliased_columns memory_gb free_gb",
     "problems": "problem",

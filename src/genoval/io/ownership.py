@@ -31,6 +31,7 @@ _TABLES = {
     "holdout": _PREDICTION,
     "cv": _PREDICTION,
     "score": "data scores",
+    "compare-fits": "likelihood_ratios likelihoods",
     "crosscheck": "crosscheck data run_times",
     "check": "data duplicates heat_map marker_quality metafounders overlap parent_conflicts pedigree_quality plan "
     "problems relationship_agreement terms",

@@ -4,7 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from genoval.common.findings import Findings
-from genoval.reports import check, crosscheck, fit_sections, lr_sections, lr_verdicts, methods, prediction, record
+from genoval.reports import (
+    check,
+    crosscheck,
+    fit_sections,
+    likelihoods,
+    lr_sections,
+    lr_verdicts,
+    methods,
+    prediction,
+    record,
+)
 from genoval.reports.document import Document, Section, Table, Verdict
 from genoval.reports.tables import tabulate
 from genoval.reports.wording import heading
@@ -52,6 +62,14 @@ KINDS = {
             fit_sections.fixed_effects,
         ],
         closing=[methods.of_fit, record.reproduction("fit")],
+    ),
+    "likelihoods": Kind(
+        "Comparison of fits",
+        likelihoods.subtitle,
+        likelihoods.verdicts,
+        summary=[likelihoods.criteria, likelihoods.tests],
+        sections=[likelihoods.criteria, likelihoods.tests],
+        closing=[record.reproduction("compare_fits")],
     ),
     "prediction": Kind(
         "Held-out prediction",

@@ -1,0 +1,38 @@
+"""The public call that compares fits by their likelihoods."""
+
+from collections.abc import Mapping
+
+from genoval.api.fit import by_name, fit_all
+from genoval.api.model import Fit, Model, Models
+from genoval.api.results import Result, provenance
+from genoval.common.errors import InputError
+from genoval.models.likelihoods import Likelihood, likelihood_tables
+
+
+def compare_fits(fits: Models) -> Result:
+    """AIC for fits that differ in their random terms, and a likelihood-ratio test wherever one is within another.
+
+    fits: two or more, in a list or a dict that names them. Models are fitted first.
+
+    The tables are `likelihoods` and `likelihood_ratios`. A test allows for a variance that is zero in the smaller
+    model, which for one variance halves the p-value of lme4's `anova(..., refit = FALSE)`.
+
+    Raises `InputError` if the fits differ in their records or their fixed effects, or if variances were given.
+    """
+    if isinstance(fits, list | tuple) and len({own.name for own in fits if isinstance(own, Fit | Model)}) < len(fits):
+        fits = {f"fit {number}": own for number, own in enumerate(fits, 1)}
+    if not isinstance(fits, Mapping | list | tuple) or len(fits) < 2:
+        raise InputError("Give two or more fits, in a list or by name.")
+    fitted = fit_all(by_name(fits), None, "auto", 0.95, None)
+    tables, notes = likelihood_tables({name: _likelihood(name, own) for name, own in fitted.items()})
+    formulas = {name: own.model.formula for name, own in fitted.items()}
+    return Result("likelihoods", tables, notes, provenance(formula=formulas))
+
+
+def _likelihood(name: str, fit: Fit) -> Likelihood:
+    if (estimation := fit.state["estimation"]) is None:
+        raise InputError(
+            f"The variances of {name!r} were given, so its likelihood is no maximum. Fit it by REML, with `held` for "
+            "any variances that are to stay as they are."
+        )
+    return Likelihood(fit.model.frame, fit.state["variances"], estimation, fit.convergence["log_likelihood"].item())
