@@ -92,9 +92,9 @@ FAULTS = {
         "textbook",
     ),
     "maternal-covariance-counts-twice": Fault(
-        "models/components.py",
-        "np.triu(np.outer(counts, counts))",
-        "np.outer(counts, counts)",
+        "models/heritability.py",
+        "np.where(is_alike, 1, 0.5)",
+        "np.where(is_alike, 1, 1)",
         "models/test_correlated_effects.py",
     ),
     "probit-slope-sign": Fault(
