@@ -3,18 +3,19 @@
 REML's likelihood is that of the records less their fixed effects, so both must be the same in every fit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
 
 from genoval.common.arrays import Floats
 from genoval.common.errors import InputError
 from genoval.common.findings import Note
-from genoval.common.tables import Tables, from_rows, stacked
+from genoval.common.tables import COLUMNS, Tables, stacked
 from genoval.linalg.cholesky import SparseCholesky
 from genoval.models.design import Variances
 from genoval.models.frame import ModelFrame
@@ -153,10 +154,11 @@ def likelihood_tables(fits: dict[str, Likelihood]) -> tuple[Tables, list[Note]]:
     if first.design.is_threshold:
         text = "A threshold model's likelihood is approximate, and only its differences have meaning."
         notes.append(Note(text, "liability"))
-    tables = {}
-    for name, own in {"likelihoods": rows, "likelihood_ratios": tests}.items():
-        tables[name] = from_rows(name, [row[1:] for row in own]).assign(model=[row[0] for row in own])
-    return stacked([tables]), notes
+    return stacked([_by_model("likelihoods", rows), _by_model("likelihood_ratios", tests)]), notes
+
+
+def _by_model(table: str, rows: Sequence[tuple[object, ...]]) -> Tables:
+    return {table: pd.DataFrame(rows, columns=["model", *COLUMNS[table].split()])}
 
 
 def _tests(fits: dict[str, Likelihood], values: dict[str, float]) -> Iterator[tuple[object, ...]]:

@@ -204,7 +204,7 @@ class MetafounderRelationship(PedigreeRelationship):
                 "The estimate of Γ is singular or has a diagonal above 2. Use more markers that vary, or fewer "
                 "metafounders, or give Γ."
             )
-        return type(self)(**self.stored_fields() | {"gamma": gamma, "estimated_from": len(genotyped)})
+        return type(self)(self.stored_fields()["table"], self.metafounders, gamma, len(genotyped), self.history)
 
     def warn_if_unlike(self, genomic: Relationship) -> None:
         """G is not tuned, so a given Γ must suit these markers."""
@@ -253,7 +253,8 @@ def at_one_half(genomic: Relationship) -> Relationship:
             "With metafounders, G is VanRaden's for diploids, at allele frequencies of 0.5. "
             "Leave out `method`, `frequencies` and `ploidy`, or use `groups`."
         )
-    return GenomicRelationship(**genomic.stored_fields() | {"method": AT_ONE_HALF, "frequencies": None})
+    recipe: dict[str, Any] = genomic.stored_fields() | {"method": AT_ONE_HALF, "frequencies": None}
+    return GenomicRelationship(**recipe)
 
 
 def _mean(relationship: Relationship) -> float:
