@@ -8,6 +8,9 @@
 #' formula: `(1 | litter)`, `(1 | id)` for the permanent environment,
 #' `genetic(1 + x)` for a random regression and `maternal(dam)`. On the left,
 #' `cbind(y1, y2)` gives several traits, and `threshold(y)` a binary or ordered one.
+#' `genetic(1 | female)` is a related effect on any column, `genetic(1 | id:env)` a product of
+#' relationships, `genetic(0 + env, rank = 2)` an effect in each environment,
+#' `genetic(legendre(dim, 2))` a curve, and `residual(env)` a residual variance for each level.
 #' Every variable must be a column of `data` or of the pedigree. Factors have
 #' treatment contrasts, in the order of their levels; other contrasts are refused.
 #'
@@ -30,6 +33,8 @@
 #'   are an error, unless the trait has so few values that ties are expected.
 #' @param variances Variances to use instead of estimates: `c(genetic = 2, residual = 5)`,
 #'   or a table like `fit$variances`.
+#' @param held Some of the variances, which keep those values while the others are
+#'   estimated: `c(residual = 1)`, or some rows of a table like `fit$variances`.
 #' @param solver `"dense"`, `"sparse"` or `"iterative"`. The default chooses by size and structure.
 #' @param level The confidence level of the intervals.
 #' @param ... For `gv_fit()`, more arguments of `gv_model()`.
@@ -41,7 +46,7 @@
 #' fit$heritability
 #' head(predict(fit))
 #' @export
-gv_fit <- function(formula, data, relationship, ..., variances, solver, level) {
+gv_fit <- function(formula, data, relationship, ..., variances, held, solver, level) {
   is_formula <- function(x) inherits(x, "formula") || is.character(x)
   if (is_formula(formula) || is_formula(formula[[1]]) && !inherits(formula, "gv_object")) {
     formula <- gv_model(formula, data, relationship, ...)
@@ -56,8 +61,12 @@ gv_fit <- function(formula, data, relationship, ..., variances, solver, level) {
 gv_model <- function(formula, data, relationship, id, weights, pedigree, missing, unmatched, duplicates) {
   arguments <- supplied(except = c("data", "id", "weights"))
   arguments$relationship <- as_relationship(arguments[["relationship"]])
-  needs_ids <- !is.null(arguments[["relationship"]])
-  call_python("Model", c(arguments, record_arguments(data, rlang::enquo(id), rlang::enquo(weights), needs_ids)))
+  # Whether terms that name their columns still need ids is for Python to say.
+  names_columns <- any(grepl("genetic\\(.*\\|", paste(deparse(arguments[["formula"]]), collapse = "")))
+  needs_ids <- !is.null(arguments[["relationship"]]) && !names_columns
+  records <- record_arguments(data, rlang::enquo(id), rlang::enquo(weights), needs_ids)
+  if (names_columns && missing(id) && !has_row_names(records$records)) records$id <- NULL
+  call_python("Model", c(arguments, records))
 }
 
 # The records, with `id` and `weights` as Python takes them.

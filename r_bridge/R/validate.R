@@ -38,7 +38,7 @@
 #' plot(lr)
 #' @export
 gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, effect, focal_variance,
-                        interval, level, cluster, resamples, variances, solver, seed) {
+                        interval, level, cluster, resamples, variances, held, solver, seed) {
   call_with_rules("validate", models, supplied(except = c(RULES, COLUMN_OPTIONS)))
 }
 
@@ -64,12 +64,12 @@ gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, 
 #' gv_holdout(model, remove = generation == 4)
 #' coef(gv_cv(model, folds = 2, by = herd))
 #' @export
-gv_holdout <- function(models, remove, time, cutoff, fraction, by, repeats, level, variances, solver, seed) {
+gv_holdout <- function(models, remove, time, cutoff, fraction, by, repeats, level, variances, held, solver, seed) {
   call_with_rules("holdout", models, supplied(except = c(RULES, COLUMN_OPTIONS)))
 }
 
 #' @rdname gv_holdout
 #' @export
-gv_cv <- function(models, folds, by, repeats, time, cutoff, level, variances, solver, seed) {
+gv_cv <- function(models, folds, by, repeats, time, cutoff, level, variances, held, solver, seed) {
   call_with_rules("cross_validate", models, supplied(except = COLUMN_OPTIONS))
 }

@@ -5,7 +5,7 @@
 \alias{gv_model}
 \title{Fit a mixed model}
 \usage{
-gv_fit(formula, data, relationship, ..., variances, solver, level)
+gv_fit(formula, data, relationship, ..., variances, held, solver, level)
 
 gv_model(
   formula,
@@ -34,6 +34,9 @@ those gives one genetic effect for each.}
 
 \item{variances}{Variances to use instead of estimates: \code{c(genetic = 2, residual = 5)},
 or a table like \code{fit$variances}.}
+
+\item{held}{Some of the variances, which keep those values while the others are
+estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$variances}.}
 
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
 
@@ -69,6 +72,9 @@ The genetic effect comes from \code{id} and \code{relationship}. More terms go i
 formula: \code{(1 | litter)}, \code{(1 | id)} for the permanent environment,
 \code{genetic(1 + x)} for a random regression and \code{maternal(dam)}. On the left,
 \code{cbind(y1, y2)} gives several traits, and \code{threshold(y)} a binary or ordered one.
+\code{genetic(1 | female)} is a related effect on any column, \code{genetic(1 | id:env)} a product of
+relationships, \code{genetic(0 + env, rank = 2)} an effect in each environment,
+\code{genetic(legendre(dim, 2))} a curve, and \code{residual(env)} a residual variance for each level.
 Every variable must be a column of \code{data} or of the pedigree. Factors have
 treatment contrasts, in the order of their levels; other contrasts are refused.
 }

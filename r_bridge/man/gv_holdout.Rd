@@ -15,11 +15,24 @@ gv_holdout(
   repeats,
   level,
   variances,
+  held,
   solver,
   seed
 )
 
-gv_cv(models, folds, by, repeats, time, cutoff, level, variances, solver, seed)
+gv_cv(
+  models,
+  folds,
+  by,
+  repeats,
+  time,
+  cutoff,
+  level,
+  variances,
+  held,
+  solver,
+  seed
+)
 }
 \arguments{
 \item{models}{A fit or a model, or a named list of them to compare.}
@@ -39,6 +52,9 @@ gv_cv(models, folds, by, repeats, time, cutoff, level, variances, solver, seed)
 
 \item{variances}{Variances to use instead of estimates: \code{c(genetic = 2, residual = 5)},
 or a table like \code{fit$variances}.}
+
+\item{held}{Some of the variances, which keep those values while the others are
+estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$variances}.}
 
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
 

@@ -20,6 +20,7 @@ gv_validate(
   cluster,
   resamples,
   variances,
+  held,
   solver,
   seed
 )
@@ -57,6 +58,9 @@ progeny, all of them removed.}
 
 \item{variances}{Variances to use instead of estimates: \code{c(genetic = 2, residual = 5)},
 or a table like \code{fit$variances}.}
+
+\item{held}{Some of the variances, which keep those values while the others are
+estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$variances}.}
 
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
 

@@ -9,8 +9,10 @@ from r_support import r_environment, succeed  # noqa: F401
 CASES = [
     "frame-mother-first",
     "frame-parents-by-position",
+    "genotype-by-environment",
     "genotypes-missing-minus-9",
     "grm-has-no-missing-option",
+    "hybrid-two-parents",
     "inverse-as-r-triplets",
     "inverse-flag-ignored",
     "pedigree-mat-column",

@@ -130,7 +130,7 @@ def test_results_ignore_row_order_names_alleles_marker_order_and_unit(seed):
         ("y ~ 1", {}, {"weights": "x"}, "Weights cannot be negative"),
         ("y ~ 1", {}, {"id": "animal"}, "Unknown column 'animal'"),
         ("y ~ 1", {}, {"relationship": None}, "no relationship"),
-        ("y ~ genetic(sex)", {}, {}, "random slope needs one numeric column"),
+        ("y ~ genetic(1, ranks = 2)", {}, {}, "Cannot read 'ranks = 2'"),
         (["y ~ 1", "y ~ x"], {}, {}, "appears twice"),
         (["y ~ 1", "threshold(sex) ~ 1"], {}, {}, "only trait"),
     ],

@@ -24,6 +24,7 @@ from genoval.relationships.genomic import genomic_relationship
 from genoval.relationships.genotypes import Genotypes
 from genoval.relationships.matrix import as_relationship
 from genoval.relationships.quality import overlap, quality_tables
+from genoval.terms.formula import needs_id
 
 INPUTS = "inputs"  # the `model` of rows that are about no model
 
@@ -77,7 +78,13 @@ def check(
     kernels = {str(name): k for name, own in given.items() if (k := related(as_relationship, own)) is not None}
     sources = {name: k for name, k in ({"pedigree": additive, "genotypes": genomic} | kernels).items() if k is not None}
     ids = {name: source.ids for name, source in sources.items()}
-    if records is not None and (own := attempt(INPUTS, _record_ids, records, id, list(ids.values()))) is not None:
+    # Where the terms name their columns, it is for the model to match those.
+    has_ids = formula is None or attempt(INPUTS, needs_id, listed(formula), id or "id", is_related=True)
+    if (
+        records is not None
+        and has_ids
+        and (own := attempt(INPUTS, _record_ids, records, id, list(ids.values()))) is not None
+    ):
         ids = {"records": own} | ids
 
     stated: dict[str, Model] = {}

@@ -10,8 +10,10 @@ import pandas as pd
 from genoval.api.model import Model
 from genoval.common.errors import InputError, check_choice, some
 from genoval.common.ids import near_match
+from genoval.common.plain import listed
 from genoval.relationships.base import Relationship
 from genoval.relationships.pedigree import PedigreeRelationship
+from genoval.terms.syntax import parse
 
 MODELS = ("pedigree", "genomic", "single-step")
 
@@ -45,20 +47,25 @@ def standard_models(
     def simplest() -> Model:
         return model(pedigree or _needed(genomic, "genomic", "--genotypes"))
 
+    @cache
+    def recorded() -> pd.Index:
+        return simplest().design.recorded_sources[simplest().relationship["genetic"]]
+
     if pedigree is None and genomic is None and not models:
-        alone = Model(
-            formula, records, relationship=next(iter(kernels.values())) if len(kernels) == 1 else kernels, **options
-        )
+        # A single matrix is the genetic effect, unless the formula calls it by its name.
+        is_named = any(term.relationships for text in listed(formula) for own in parse(text) for term in own.genetic)
+        is_single = len(kernels) == 1 and not is_named
+        alone = Model(formula, records, relationship=next(iter(kernels.values())) if is_single else kernels, **options)
         return {"+".join(kernels) or alone.name: alone}
     if not models:
         models = ["pedigree"] if pedigree else []
         if genomic:
-            ungenotyped = simplest().frame.ids.unique().difference(genomic.ids)
-            if advice := near_match(ungenotyped, genomic.ids.difference(simplest().frame.ids.unique())):
+            ungenotyped = recorded().difference(genomic.ids)
+            if advice := near_match(ungenotyped, genomic.ids.difference(recorded())):
                 raise InputError(f"{len(ungenotyped)} recorded individuals are not in the genotypes. {advice}")
             models = [*models, "single-step" if len(ungenotyped) else "genomic"]
     if genomic and g_reference == "phenotyped":
-        genomic = genomic.trained_on(genomic.ids[genomic.ids.isin(simplest().frame.ids.unique())])
+        genomic = genomic.trained_on(genomic.ids[genomic.ids.isin(recorded())])
 
     if single_step and "single-step" not in models:
         warnings.warn(

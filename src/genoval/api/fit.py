@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from genoval.api.formats import load
-from genoval.api.model import Fit, Model, Models, fit_model, model_of
+from genoval.api.model import Fit, Model, Models, fit_model, model_of, with_held
 from genoval.api.options import FilePath, GivenVariances, Solver
 from genoval.api.results import Result, provenance
 from genoval.common.errors import InputError, some
@@ -39,6 +39,13 @@ def by_name(models: Models) -> dict[str, Model | Fit]:
     return dict(zip(names, items, strict=True))
 
 
+def all_held(
+    named: dict[str, Model | Fit], held: GivenVariances | None, variances: GivenVariances | None
+) -> dict[str, Model | Fit]:
+    """With variances held, a fit is made again."""
+    return named if held is None else {n: with_held(n, model_of(item), held, variances) for n, item in named.items()}
+
+
 def fit_all(
     named: dict[str, Model | Fit],
     variances: GivenVariances | None,
@@ -62,12 +69,13 @@ def fit(
     models: Models,
     *,
     variances: GivenVariances | None = None,
+    held: GivenVariances | None = None,
     solver: Solver = "auto",
     level: float = 0.95,
     executor: Executor | None = None,
 ) -> Result:
     """Fit one model, as `Model.fit` does, or a dict of models to show side by side."""
-    fits = fit_all(by_name(models), variances, solver, level, executor)
+    fits = fit_all(all_held(by_name(models), held, variances), variances, solver, level, executor)
     if len(fits) == 1:
         return next(iter(fits.values()))
     parts = [labelled(fitted.tables, model=name) for name, fitted in fits.items()]
@@ -112,9 +120,11 @@ def marker_effects(fit: Fit | FilePath, path: FilePath | None = None) -> pd.Data
     """
     fitted = _as_fit(fit)
     design = fitted.model.design
-    name, relationship = next(iter(genomic_terms(design).items()))
-    effects = design.terms[name].effects
-    table = relationship.marker_effects(fitted.state["scoring"][name])
+    terms = genomic_terms(design)
+    relationship = next(iter(terms.values()))
+    names = [name for name, own in terms.items() if own is relationship]
+    effects = [effect for name in names for effect in design.terms[name].effects]
+    table = relationship.marker_effects(np.hstack([fitted.state["scoring"][name] for name in names]))
     markers, values = table.iloc[:, : -len(effects)], table.iloc[:, -len(effects) :]
     if len(effects) > 1:
         values = values.set_axis([f"{effect.name}_{effect.trait}" for effect in effects], axis=1)

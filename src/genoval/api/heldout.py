@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
-from genoval.api.fit import by_name
+from genoval.api.fit import all_held, by_name
 from genoval.api.model import Models, given_variances, model_of
 from genoval.api.options import Cutoffs, Folds, GivenVariances, Rule, Solver
 from genoval.api.results import Result, provenance
@@ -25,6 +25,7 @@ def holdout(
     repeats: int = 1,
     level: float = 0.95,
     variances: GivenVariances | None = None,
+    held: GivenVariances | None = None,
     solver: Solver = "auto",
     seed: int = 1,
     executor: Executor | None = None,
@@ -38,11 +39,13 @@ def holdout(
     fraction: instead, a share of the records, held out at random. An individual's records stay together.
     by: with `fraction`, a column of families or groups to hold out whole.
     repeats: with `fraction`, how many random splits.
-    variances, solver: as in `Model.fit`. Given variances are used in every training part.
+    variances, held, solver: as in `Model.fit`. Given variances are used in every training part.
     executor: any `concurrent.futures` executor, to run the models and splits on.
     """
     options = {"remove": remove, "time": time, "cutoff": cutoff, "fraction": fraction, "by": by, "repeats": repeats}
-    return _evaluate(models, holdout_folds, level, variances, solver, seed, executor, options)
+    return _evaluate(
+        all_held(by_name(models), held, variances), holdout_folds, level, variances, solver, seed, executor, options
+    )
 
 
 def cross_validate(
@@ -55,6 +58,7 @@ def cross_validate(
     cutoff: Cutoffs | None = None,
     level: float = 0.95,
     variances: GivenVariances | None = None,
+    held: GivenVariances | None = None,
     solver: Solver = "auto",
     seed: int = 1,
     executor: Executor | None = None,
@@ -68,7 +72,16 @@ def cross_validate(
     cutoff: where those periods start. By default up to `folds` follow the first, of like size.
     """
     options = {"folds": folds, "by": by, "repeats": repeats, "time": time, "cutoff": cutoff}
-    return _evaluate(models, cross_validation_folds, level, variances, solver, seed, executor, options)
+    return _evaluate(
+        all_held(by_name(models), held, variances),
+        cross_validation_folds,
+        level,
+        variances,
+        solver,
+        seed,
+        executor,
+        options,
+    )
 
 
 def _evaluate(

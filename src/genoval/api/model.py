@@ -1,6 +1,7 @@
 """A model as users state it, and its fit."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -24,6 +25,7 @@ from genoval.models.components import variances_from_table
 from genoval.models.design import Design, Variances
 from genoval.models.fit import fit_design
 from genoval.models.frame import ModelFrame
+from genoval.models.held import holding
 from genoval.models.predictor import Predictor
 from genoval.models.records import Records, check_aligned, record_ids
 from genoval.models.scoring import scored, scoring_weights
@@ -35,9 +37,10 @@ from genoval.relationships.matrix import as_relationship
 from genoval.relationships.pedigree import PedigreeRelationship
 from genoval.terms.columns import as_numbers, find_column
 from genoval.terms.duplicates import repeated_rows
-from genoval.terms.formula import Holder, specify
+from genoval.terms.formula import needs_id, specify
+from genoval.terms.matching import Holder, Setting, Source
 from genoval.terms.missing_codes import NO_CODES
-from genoval.terms.specification import Role, Specification
+from genoval.terms.specification import Specification
 from genoval.validation.comparison import check_level
 
 GIVEN_WEIGHTS = "(weights)"  # their column, if they are given as values
@@ -49,9 +52,11 @@ class Model(Storable):
 
     formula: R's notation, or a list with one formula for each trait. Random terms are `(1|litter)`, `(1|id)` for
         the permanent environment, `genetic(1 + x)` for a random regression and `maternal(dam)`.
+        `genetic(1|female)` is a related effect on any column, `genetic(1|id:env)` a product of relationships,
+        `genetic(0 + env, rank = 2)` an effect in each environment, and `residual(env)` a residual variance in each.
         `cbind(y1, y2)` gives several traits, and `threshold(y)` a binary or ordered one.
     records: a data frame or a file, with one row for each record. An individual may have several, or none.
-    id: the column of ids, or None for the index.
+    id: the column of ids, or None for the index. A formula whose genetic() terms all name columns needs none.
     relationship: gives the genetic effect. A dict of several gives one effect for each, under those names.
     weights: a column's name, or a value for each record. A weight divides the residual variance.
     pedigree: more columns about the individuals, for formulas and rules. A pedigree relationship brings its own.
@@ -60,6 +65,8 @@ class Model(Storable):
     duplicates: "drop" or "keep" rows that are equal in every column. By default they are refused, unless the trait
         has so few values that ties are expected.
     """
+
+    specification: Specification
 
     def __init__(
         self,
@@ -84,31 +91,65 @@ class Model(Storable):
         self.formula, self.records, self.id = [str(text) for text in listed(formula)], records.copy(), id
         self.weights = weights if weights is None or isinstance(weights, str) else _by_record(weights, records)
         self.missing, self.unmatched, self.duplicates = [str(code) for code in listed(missing)], unmatched, duplicates
-        recorded = self.ids.dropna().unique()
         if isinstance(pedigree, PedigreeRelationship):
             pedigree = pedigree.table
         elif pedigree is not None:
-            pedigree = pedigree_table(pedigree, recorded=recorded)
+            pedigree = pedigree_table(pedigree, recorded=self.ids.dropna().unique())
         self.pedigree = pedigree
-        self.relationship = {name: self._adapted(own, recorded) for name, own in self.relationship.items()}
         self.specification = self.specified(self.formula, self.table.holds)
+        adapted = {name: self._adapted(own, self._recorded_in(name)) for name, own in self.relationship.items()}
+        if adapted != self.relationship or self.specification.individual:
+            self.relationship = adapted
+            del self.ids, self.table
+        if self.specification.individual:  # Only now is it known which columns match the individuals one to one.
+            self.specification = self.specified(self.formula, self.table.holds)
         refuse_doubtful_values(self.frame, all_are_real=NO_CODES in self.missing)
         if duplicates is None:
             refuse_duplicates(self.frame, self.records)
+
+    def _recorded_in(self, relationship: str) -> pd.Index:
+        """The levels that the records give to the columns which have this relationship. Dams need no records."""
+        columns = dict.fromkeys(
+            name
+            for term in self.specification.terms
+            for effect in term.effects
+            for carrier in (effect.carriers if effect.role != "maternal" else ())
+            for name, source in zip(carrier.columns, term.margins or [term.relationship], strict=False)
+            if source == relationship
+        )
+        setting = self._setting(self.table.holds)
+        found = [self.ids if setting.is_id(name) else setting.levels(name) for name in columns]
+        return found[0].append(found[1:]).dropna().unique() if found else self.ids[:0]
 
     def _adapted(self, relationship: Relationship, recorded: pd.Index) -> Relationship:
         if self.unmatched == "founders" and len(absent := recorded[~recorded.isin(relationship.ids)]):
             is_misspelt = near_match(absent, relationship.ids.difference(recorded))
             relationship = relationship if is_misspelt else relationship.with_founders(absent)
-        return relationship.for_records(recorded)
+        return relationship.for_records(
+            recorded if self.specification.individual else recorded.union(self.ids.dropna().unique(), sort=False)
+        )
 
-    def specified(self, formula: list[str], holds: Callable[[str], Holder]) -> Specification:
-        roles: dict[str, Role] = {
-            name: "non-additive" if getattr(own, "method", None) in NON_ADDITIVE else "additive"
+    def _setting(self, holds: Callable[[str], Holder]) -> Setting:
+        sources = {
+            name: Source(
+                own.ids,
+                "non-additive" if getattr(own, "method", None) in NON_ADDITIVE else "additive",
+                is_bare=own.kind == "matrix",
+            )
             for name, own in self.relationship.items()
         }
+        return Setting(self.table.table, self.id or "id", sources, holds, self.missing)
+
+    def specified(self, formula: list[str], holds: Callable[[str], Holder]) -> Specification:
         weights = self.weights if isinstance(self.weights, str | None) else GIVEN_WEIGHTS
-        return specify(formula, self.id or "id", roles, holds, weights)
+        return specify(formula, self._setting(holds), weights)
+
+    def holding(self, table: pd.DataFrame) -> "Model":
+        """The same model, with the variances in some rows of a table held."""
+        other = copy(self)
+        other.specification = holding(self.specification, table)
+        other.__dict__.pop("frame", None)
+        return other
 
     def stored_fields(self) -> dict[str, Any]:
         return super().stored_fields() | {"specification": to_plain(self.specification)}
@@ -123,7 +164,23 @@ class Model(Storable):
 
     @cached_property
     def ids(self) -> pd.Index:
-        return record_ids(self.records, self.id, [own.ids for own in self.relationship.values()])
+        known, id = [own.ids for own in self.relationship.values()], self.id
+        if id == "id" and not any(find_column(name, self.records) for name in ("id", "IID")):
+            id = id if needs_id(self.formula, id, is_related=bool(known)) else None
+        return record_ids(self.records, self._individual or id, known)
+
+    @property
+    def _individual(self) -> str | None:
+        """The column of lines, or a cross's parents, where they take the place of the ids."""
+        # The formula is first read against the records as they are given.
+        if not getattr(self, "specification", None) or not (columns := self.specification.individual):
+            return None
+        carriers = [carrier for effect in self.specification.effects for carrier in effect.carriers]
+        # One parent's progeny, or what has an effect of its own, are individuals in their own right.
+        has_own = any(own.parents == columns or find_column(self.id or "id", own.columns) for own in carriers)
+        if len(columns) == 1 and has_own or any(find_column(name, self.records) is None for name in columns):
+            return None
+        return ":".join(columns)
 
     @cached_property
     def table(self) -> Records:
@@ -135,7 +192,12 @@ class Model(Storable):
             if isinstance(self.weights, str | None)
             else self.records.assign(**{GIVEN_WEIGHTS: self.weights})
         )
-        return Records(records, self.ids, self.id or "id", None if pedigree is None else pedigree.table.set_index("id"))
+        return Records(
+            records,
+            self.ids,
+            self._individual or self.id or "id",
+            None if pedigree is None else pedigree.table.set_index("id"),
+        )
 
     @cached_property
     def frame(self) -> ModelFrame:
@@ -163,13 +225,21 @@ class Model(Storable):
         kinds = [kernel.kind for kernel in self.relationship.values()]
         return kinds[0] if list(self.relationship) == ["genetic"] else "+".join(self.relationship) or "model"
 
-    def fit(self, *, variances: GivenVariances | None = None, solver: Solver = "auto", level: float = 0.95) -> "Fit":
+    def fit(
+        self,
+        *,
+        variances: GivenVariances | None = None,
+        held: GivenVariances | None = None,
+        solver: Solver = "auto",
+        level: float = 0.95,
+    ) -> "Fit":
         """Estimate the variances by REML, unless they are given, and predict every individual.
 
         variances: a fit, a table like `Fit.variances`, or for one trait a dict such as {"genetic": 2, "residual": 5}.
+        held: some of the variances, such as {"residual": 1}, which keep those values while the others are estimated.
         solver: dense, sparse or iterative. The default chooses by size and structure.
         """
-        return fit_model(self.name, self, variances, solver, level)
+        return fit_model(self.name, with_held(self.name, self, held, variances), variances, solver, level)
 
     def __repr__(self) -> str:
         return f"<{self.name} model {'; '.join(self.formula)} on {len(self.design):,} observations>"
@@ -257,10 +327,20 @@ def fit_model(name: str, model: Model, variances: GivenVariances | None, solver:
     return fitted
 
 
+def with_held(name: str, model: Model, held: Any, variances: Any) -> Model:
+    if held is None:
+        return model
+    if variances is not None:
+        raise InputError("With `variances` nothing is estimated, so there is nothing to hold. Give one of the two.")
+    return model.holding(_variance_table(name, model, held))
+
+
 def given_variances(name: str, model: Model, variances: Any) -> Variances | None:
+    return None if variances is None else variances_from_table(model.design, _variance_table(name, model, variances))
+
+
+def _variance_table(name: str, model: Model, variances: Any) -> pd.DataFrame:
     """From a result or table that may cover several models, a dict of components, or a qgg fit."""
-    if variances is None:
-        return None
     if isinstance(variances, Result):
         variances = variances.variances
     if is_qgg_fit(variances):
@@ -274,4 +354,4 @@ def given_variances(name: str, model: Model, variances: Any) -> Variances | None
         if name not in (models := variances["model"].astype(str)).tolist():
             raise InputError(f"The given variances are for {some(models.unique())}, not {name!r}. Add its rows.")
         variances = variances[models == name]
-    return variances_from_table(model.design, variances)
+    return variances

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
 
-from genoval.api.fit import by_name, fit_all
+from genoval.api.fit import all_held, by_name, fit_all
 from genoval.api.model import Fit, Models, model_of
 from genoval.api.options import Cutoffs, FocalVariance, GivenVariances, Individuals, Intervals, Rule, Solver
 from genoval.api.results import Result, provenance
@@ -41,6 +41,7 @@ def validate(
     cluster: str | None = None,
     resamples: int = 10_000,
     variances: GivenVariances | None = None,
+    held: GivenVariances | None = None,
     solver: Solver = "auto",
     seed: int = 1,
     executor: Executor | None = None,
@@ -59,22 +60,23 @@ def validate(
     focal_variance: what reliability is relative to: "relationship", "inbreeding", a number, or a dict by trait.
     interval: one or more of "calibrated", "exact", "approx" and "boot". Only the first allows fully for relatives.
     cluster: a column of families, which the bootstrap then resamples whole.
-    variances, solver: as in `Model.fit`. Both runs use the same variances.
+    variances, held, solver: as in `Model.fit`. Both runs use the same variances.
     executor: any `concurrent.futures` executor, to run the models and cut-offs on.
     """
     options = IntervalOptions.of(interval, level, resamples, seed)
     asked = FocalOptions(focal=focal, progeny=progeny, base=base, by=by, cluster=cluster, focal_variance=focal_variance)
     if not all(isinstance(name, str) for name in listed(effect)):
         raise InputError("`effect` must be the name of a random effect, or a list of names.")
-    named = by_name(models)
+    named = all_held(by_name(models), held, variances)
     stated = {name: model_of(item) for name, item in named.items()}
     frames, first = [model.frame for model in stated.values()], next(iter(stated.values()))
     check_same_rows(frames, remove)
     splits = {name: splits_of(model.frame, remove, time, cutoff) for name, model in stated.items()}
     # An effect may go by two names, as genetic and direct do.
-    effects = {named_combinations(first.design, name)[0].name: name for name in listed(effect) or [None]}.values()
+    effects = {named_combinations(first.design, name)[0].name: name for name in listed(effect)}.values()
     questions = {
         split.label: [question for name in effects for question in asked.questions(frames, split, name)]
+        or asked.by_default(frames, split)
         for split in next(iter(splits.values()))
     }
 

@@ -55,6 +55,8 @@ class Problem:
             raise OutOfReach("The peer fits one trait at a time. Cross-check a model of each trait alone.")
         if not design.terms or any(len(term.effects) > 1 for term in design.terms.values()):
             raise OutOfReach("The peer needs at least one random effect, and fits no covariance between two.")
+        if len(design.specification.residual_classes) > 1 or design.specification.held:
+            raise OutOfReach("The peer estimates every variance, and has one for all the residuals.")
         self.design, self.ids = design, ids
         self.components = [effect.name for effect in design.specification.effects]
         self.terms = list(design.terms.values())

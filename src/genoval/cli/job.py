@@ -95,10 +95,21 @@ def _recorded_ids(records: Any, id: str) -> Any:
 
 
 def read_variances(options: dict[str, Any]) -> None:
-    if file := options.get("variances"):
+    def read(file: str) -> Any:
         keys = ["model", "component", "trait", "with_trait"]
-        read = gv.read_rds if file.lower().endswith(".rds") else partial(gv.read_table, text=keys)
-        options["variances"] = read(file, **shared(options, "encoding"))
+        reader = gv.read_rds if file.lower().endswith(".rds") else partial(gv.read_table, text=keys)
+        return reader(file, **shared(options, "encoding"))
+
+    if file := options.get("variances"):
+        options["variances"] = read(file)
+    if held := options.get("held"):
+        if options.get("crosscheck"):
+            raise click.UsageError("The peers of --crosscheck estimate every variance. Leave out that or --held.")
+        is_file = len(held) == 1 and (Path(held[0]).is_file() or "=" not in held[0])
+        pairs = dict(pair.rpartition("=")[::2] for pair in held)  # a basis's name may have an = of its own
+        if not is_file and ("" in pairs or len(pairs) < len(held)):
+            raise click.UsageError("Write each one as --held NAME=VALUE, with a name of its own.")
+        options["held"] = read(held[0]) if is_file else pairs
 
 
 def _items(text: str) -> list[str]:

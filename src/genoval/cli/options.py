@@ -130,7 +130,13 @@ solver_options = together(
     file_option("--variances", "Variances to use instead of REML's: like variances.csv, or a qgg fit (.rds)."),
     click.option("--solver", metavar="NAME", help="dense, sparse or iterative. By default it is chosen by size."),
 )
-fit_options = together(solver_options, level_option, seed_option, scheduler_option)
+held_option = click.option(
+    "--held",
+    metavar="NAME=VALUE|FILE",
+    multiple=True,
+    help="A variance to hold while the others are estimated, such as residual=1; or rows like those of variances.csv.",
+)
+fit_options = together(solver_options, held_option, level_option, seed_option, scheduler_option)
 
 PEER_HELP = "qgg, rrBLUP, gaston, or a qgg fit saved as .rds. It can be repeated."
 crosscheck_option = click.option(

@@ -16,6 +16,7 @@ COLUMNS = {
     "variances": "fold component trait with_trait estimate se at_boundary",
     "heritability": "component trait estimate se lower upper variance_ratio",
     "correlations": "component trait with_trait estimate se",
+    "curves": "trait along value level genetic genetic_se residual phenotypic heritability se lower upper",
     "fixed_effects": "fold trait term coefficient estimate se",
     "terms": "trait term kind levels",
     "convergence": "fold solver variances iterations log_likelihood tolerance",

@@ -18,7 +18,7 @@ Run = dict[str, str]  # the name and fingerprint of each file
 
 # What each command can write in its folder, so that a clash is found before the work rather than after it.
 _FIT = (
-    "agreement convergence correlations crosscheck data fixed_effects heritability metafounders reml_log "
+    "agreement convergence correlations crosscheck curves data fixed_effects heritability metafounders reml_log "
     "run_times terms variances"
 )
 _VALIDATION = f"{_FIT} breeding_values comparison statistics subgroups"

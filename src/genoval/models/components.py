@@ -20,7 +20,7 @@ KEYS = ["component", "trait", "with_trait"]
 
 def entries(design: Design) -> Iterator[tuple[Term, int, int]]:
     for term in design.specification.covariances.values():
-        yield from ((term, a, b) for a in range(len(term.effects)) for b in range(a, len(term.effects)))
+        yield from ((term, a, b) for a, b in term.pairs)
 
 
 def _entry(term: Term, weights: dict[tuple[int, int], float]) -> Weights:
@@ -29,7 +29,7 @@ def _entry(term: Term, weights: dict[tuple[int, int], float]) -> Weights:
     return {term.name: matrix}
 
 
-def _sum(weights: Weights, variances: Variances) -> float:
+def weighted_sum(weights: Weights, variances: Variances) -> float:
     return sum(float(np.vdot(own, variances[name])) for name, own in weights.items() if name in variances)
 
 
@@ -48,7 +48,7 @@ class Components:
             (
                 *term.label(a, b),
                 self.variances[term.name][a, b],
-                self._se(_entry(term, {(a, b): 1})),
+                self.se(_entry(term, {(a, b): 1})),
                 self.boundary[term.name][a, b],
             )
             for term, a, b in entries(self.design)
@@ -58,19 +58,23 @@ class Components:
     def heritability_table(self, level: float) -> pd.DataFrame:
         rows = []
         for own in shares(self.records):
-            share, se, lower, upper = own.factor * np.array(self._share(own.part, own.total, level))
+            share, se, lower, upper = own.factor * np.array(self.share(own.part, own.total, level))
             is_plain = any(weights.any() for weights in own.plain_part.values())
-            ratio = _sum(own.plain_part, self.variances) / _sum(own.plain_total, self.variances) if is_plain else np.nan
+            ratio = (
+                weighted_sum(own.plain_part, self.variances) / weighted_sum(own.plain_total, self.variances)
+                if is_plain
+                else np.nan
+            )
             rows.append((own.component, own.trait, min(share, 1), se, *np.minimum([lower, upper], 1), ratio))
         return from_rows("heritability", rows)
 
-    def _share(self, part: Weights, total: Weights, level: float) -> tuple[float, ...]:
+    def share(self, part: Weights, total: Weights, level: float) -> tuple[float, ...]:
         """The estimate, its standard error and its limits."""
-        size = _sum(total, self.variances)
-        share = _sum(part, self.variances) / size
+        size = weighted_sum(total, self.variances)
+        share = weighted_sum(part, self.variances) / size
         gradient = {name: (part.get(name, 0) - share * own) / size for name, own in total.items()}
-        if self.estimation is None or not (se := self._se(gradient)) > 0:
-            return share, self._se(gradient), np.nan, np.nan
+        if self.estimation is None or not (se := self.se(gradient)) > 0:
+            return share, self.se(gradient), np.nan, np.nan
         # The likeliest change of all the variances that raises the share by one standard error.
         changes = iter(self.estimation.sampling_covariance @ self.estimation.gradient(gradient) / se)
         step = Variances({name: 0 * matrix for name, matrix in self.variances.items()})
@@ -81,7 +85,9 @@ class Components:
         return (
             share,
             se,
-            *share_interval(share, se, level, self._widening(self.design.coded(step)), _sum(total, step) / size),
+            *share_interval(
+                share, se, level, self._widening(self.design.coded(step)), weighted_sum(total, step) / size
+            ),
         )
 
     def correlation_table(self) -> pd.DataFrame:
@@ -91,10 +97,10 @@ class Components:
             if a != b and (product := matrix[a, a] * matrix[b, b]) > 0:
                 r = matrix[a, b] / np.sqrt(product)
                 gradient = {(a, b): 1 / np.sqrt(product)} | {(e, e): -r / (2 * matrix[e, e]) for e in (a, b)}
-                rows.append((*term.label(a, b), r, self._se(_entry(term, gradient))))
+                rows.append((*term.label(a, b), r, self.se(_entry(term, gradient))))
         return from_rows("correlations", rows)
 
-    def _se(self, gradient: Weights) -> float:
+    def se(self, gradient: Weights) -> float:
         return np.nan if self.estimation is None else self.estimation.standard_error(gradient)
 
     def _widening(self, step: Variances) -> float:

@@ -14,6 +14,7 @@ from genoval.linalg.kronecker import KroneckerRows
 from genoval.linalg.rank import estimable, independent_columns
 from genoval.models.residual import Residual
 from genoval.relationships.base import Relationship
+from genoval.relationships.product import remade, sources
 from genoval.terms.specification import RESIDUAL, Effect, Specification, Term
 
 
@@ -126,6 +127,10 @@ class Design:
     fixed: sparse.csr_array
     fixed_names: pd.DataFrame
     terms: dict[str, RandomTerm]
+    residual_class: Integers  # each observation's place among the specification's classes
+    environment: Integers  # and among its environments
+    cross: Integers  # and among the crosses
+    crosses: pd.DataFrame | None = None  # the parents of those that are predicted, if the individual is a cross
     is_threshold: bool = False
 
     def __len__(self) -> int:
@@ -150,6 +155,9 @@ class Design:
             trait=self.trait[keep],
             weights=self.weights[keep],
             fixed=self.fixed[keep],
+            residual_class=self.residual_class[keep],
+            environment=self.environment[keep],
+            cross=self.cross[keep],
             terms={name: replace(term, carried=term.carried[keep]) for name, term in self.terms.items()},
         )
 
@@ -161,6 +169,21 @@ class Design:
         """Other relationships among the same levels. Any unknown-parent groups stay as they are."""
         terms = {name: replace(term, relationship=relationships[name]) for name, term in self.terms.items()}
         return self._with_same_columns(replace(self, terms=terms))
+
+    @property
+    def recorded_sources(self) -> dict[Relationship, pd.Index]:
+        """The relationships that the terms are made of, each with its individuals that have records."""
+        recorded: dict[Relationship, list[pd.Index]] = {}
+        for term in self.terms.values():
+            own = [effect for effect in term.effects if effect.role != "maternal"] or term.effects
+            for source, ids in sources(term.relationship, np.flatnonzero(sum(map(term.record_counts, own)))):
+                recorded.setdefault(source, []).append(ids)
+        return {source: ids[0].append(ids[1:]).unique() for source, ids in recorded.items()}
+
+    def retrained(self) -> "Design":
+        """Whatever a relationship learns from data, such as the markers' scaling, is learned from these records."""
+        trained = {source: source.trained_on(ids) for source, ids in self.recorded_sources.items()}
+        return self.with_relationships({name: remade(own.relationship, trained) for name, own in self.terms.items()})
 
     def _with_same_columns(self, other: "Design") -> "Design":
         other.__dict__.update(columns=self.columns)  # spares the search for aliased columns
@@ -179,7 +202,9 @@ class Design:
 
     @cached_property
     def residual(self) -> Residual:
-        return Residual(self.record, self.trait, self.weights, len(self.traits))
+        """Each class of records has traits of its own, as far as R is concerned."""
+        count, classes = len(self.traits), len(self.specification.residual_classes)
+        return Residual(self.record, self.residual_class * count + self.trait, self.weights, classes * count)
 
     @cached_property
     def columns(self) -> FixedColumns:
@@ -204,7 +229,7 @@ class Design:
 
     @property
     def has_one_random_variance(self) -> bool:
-        return len(self.specification.effects) == len(self.traits) == 1
+        return len(self.specification.effects) == self.residual.trait_count == 1
 
     def multiply(self, variances: Variances, vectors: Floats) -> Floats:
         """V times columns of observations."""

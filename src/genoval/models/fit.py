@@ -42,9 +42,16 @@ def fit_design(
         if variances is not None:
             return Predictor(system_at(design, variances, chosen))
         direct, parameters = direct_solver(design, chosen), Parameters(design)
+        if not parameters.labels:
+            return Predictor(direct(parameters.variances(np.empty(0))))
         search, theta = AverageInformation(parameters), parameters.start()
         if isinstance(direct, DenseSolver | RepeatedSolver) and len(design) >= ROUGH_START_FROM:
-            if isinstance(direct, DenseSolver) and design.has_one_random_variance and len(design) >= LANCZOS_FROM:
+            if (
+                isinstance(direct, DenseSolver)
+                and design.has_one_random_variance
+                and len(theta) == 2
+                and len(design) >= LANCZOS_FROM
+            ):
                 theta = lanczos_start(direct, parameters)
                 if rough:
                     return Predictor(direct(parameters.variances(theta)))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genoval.common.arrays import Floats
+from genoval.common.arrays import Floats, Mask
 from genoval.models.design import Design, RandomTerm
 from genoval.terms.combination import OWN_ROLES, TOTAL
-from genoval.terms.specification import RESIDUAL, Effect
+from genoval.terms.specification import RESIDUAL, Effect, named
 
 Weights = dict[str, Floats]  # on the entries of each term's stated matrix
 
@@ -34,20 +34,19 @@ def shares(design: Design) -> Iterator[Share]:
     terms = design.terms
     inherited = [name for name, term in terms.items() if term.is_related or term.effects[0].role == "sire"]
     for number, trait in enumerate(design.traits):
-        unit = np.diag(np.arange(len(design.traits)) == number).astype(float)
-        total = {name: _in_a_record(design, term, trait) for name, term in terms.items()}
-        total[RESIDUAL] = unit * np.mean(1 / design.weights[design.trait == number])
-        plain = {RESIDUAL: unit}
+        total = record_variance(design, trait, design.trait == number, {})
+        plain = {RESIDUAL: np.diag(_class_means(design, design.trait == number, np.ones(len(design))))}
         for name, term in terms.items():
             counts = np.array([effect.trait == trait and not effect.is_slope for effect in term.effects])
             plain[name] = np.triu(np.outer(counts, counts)).astype(float)
+            plain[name] *= not any(effect.within for effect in term.effects)  # no one ratio stands for all classes
 
         components: dict[str, list[Effect]] = {}
         for term in (terms[name] for name in inherited or list(terms)[:1]):
             effects = [effect for effect in term.effects if effect.trait == trait]
             for effect in effects:  # a regression's coefficients are one component
                 first = next(other for other in effects if _whose(other) == _whose(effect))
-                components.setdefault(first.name, []).append(effect)
+                components.setdefault(first.name.replace(named("", first.within), ""), []).append(effect)
         if len(own := [effects for effects in components.values() if effects[0].role in OWN_ROLES]) > 1:
             components[TOTAL] = [effect for effects in own for effect in effects]
         for component, effects in components.items():
@@ -61,13 +60,24 @@ def _whose(effect: Effect) -> object:
     return effect.role if effect.role != "other" else effect.carriers[-1].columns
 
 
-def _in_a_record(design: Design, term: RandomTerm, trait: str) -> Floats:
+def record_variance(design: Design, trait: str, rows: Mask, at: dict[Effect, float]) -> Weights:
+    """The mean variance of some observations of a trait, had the slopes in `at` those multipliers."""
+    total = {name: _in_a_record(term, trait, rows, at) for name, term in design.terms.items()}
+    return total | {RESIDUAL: np.diag(_class_means(design, rows, 1 / design.weights))}
+
+
+def _class_means(design: Design, rows: Mask, values: Floats) -> Floats:
+    return np.bincount(design.residual.trait[rows], values[rows], design.residual.trait_count) / rows.sum()
+
+
+def _in_a_record(term: RandomTerm, trait: str, rows: Mask, at: dict[Effect, float]) -> Floats:
     """What each entry of a term's matrix adds to the variance of a record of the trait, on average."""
-    rows = design.of_trait(trait)
     multipliers = np.zeros((len(term.effects), rows.sum()))
     for row, effect in zip(multipliers, term.effects, strict=True):
         if effect.trait == trait:
-            row[:] = term.carrying(effect)[rows].sum(axis=1) if effect.is_slope else np.sqrt(len(effect.carriers))
+            carried = term.carrying(effect)[rows]
+            row[:] = at.get(effect, carried.sum(axis=1) / len(effect.carriers) if effect.is_slope else 1)
+            row *= np.sqrt(len(effect.carriers)) * (np.diff(carried.indptr) > 0 if effect.within else 1)
     is_alike = np.array([[_whose(a) == _whose(b) for b in term.effects] for a in term.effects])
     levels = term.carried[rows].indices // len(term.effects)
     scale = term.relationship.variance_scale(levels) if len(levels) else 0

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ from scipy import sparse
 
 from genoval.common.arrays import Floats, Integers, Mask
 from genoval.models.design import Design, RandomTerm, Variances
-from genoval.terms.combination import Combination, combinations
+from genoval.relationships.base import Relationship
+from genoval.relationships.product import ProductRelationship, joined
+from genoval.terms.combination import TOTAL, Combination, combinations, in_environment
 from genoval.terms.specification import Effect
 
 
@@ -39,21 +42,37 @@ class Predictand:
     design: Design
     combination: Combination
     ids: pd.Index
-    levels: dict[str, Integers]  # the individuals' positions in each term that counts
+    # The individuals' positions in each term that counts: a row for each carrier, as a pool of parents has two.
+    levels: dict[str, Integers]
 
     @classmethod
     def of(cls, design: Design, combination: Combination, ids: pd.Index | None = None) -> "Predictand":
         """By default, for all who have every effect in it."""
-        known = {term.stated.name: term.relationship.ids for term in map(design.term_of, combination.weights)}
-        ids = reduce(lambda some, more: some[some.isin(more)], known.values()) if ids is None else ids
-        levels = {name: np.arange(len(ids)) if own is ids else own.get_indexer(ids) for name, own in known.items()}
-        return cls(design, combination, ids, levels)
+        terms = {design.term_of(effect).stated.name: effect for effect in combination.weights}
+        if ids is not None:
+            return cls(design, combination, ids, {n: _levels(design, combination, e, ids) for n, e in terms.items()})
+        first = design.term_of(combination.leading).relationship
+        if combination.is_total and design.crosses is not None:
+            ids = design.crosses.index
+        elif combination.is_total and isinstance(first, ProductRelationship):
+            columns = combination.leading.carriers[0].columns
+            ids = next(m.ids for m, n in zip(first.margins, columns, strict=True) if not _is_level(design, n))
+        else:
+            ids = first.ids
+        found = cls.of(design, combination, ids)
+        has_all = np.all([(own >= 0).all(axis=0) for own in found.levels.values()], axis=0)
+        return found if has_all.all() else found.within(has_all)
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether a value takes in several levels, of one term or of more."""
+        return sum(map(len, self.levels.values())) > 1
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def within(self, rows: Mask | Integers) -> "Predictand":
-        return replace(self, ids=self.ids[rows], levels={name: own[rows] for name, own in self.levels.items()})
+        return replace(self, ids=self.ids[rows], levels={name: own[:, rows] for name, own in self.levels.items()})
 
     @cached_property
     def parts(self) -> list[tuple[str, RandomTerm, Integers, Floats]]:
@@ -68,24 +87,36 @@ class Predictand:
         random, columns = {}, self.design.columns
         for name, term, levels, weights in self.parts:
             (used,) = np.nonzero(weights)
-            places = np.add.outer(levels * len(weights), used).ravel(), np.arange(len(self) + 1) * len(used)
-            random[name] = sparse.csr_array(
-                (np.tile(weights[used], len(self)), *places), (len(self), term.carried.shape[1])
-            )
+            unknowns = np.add.outer(levels.T * len(weights), used).ravel()
+            starts, shape = np.arange(len(self) + 1) * len(used) * len(levels), (len(self), term.carried.shape[1])
+            random[name] = sparse.csr_array((np.tile(weights[used], levels.size), unknowns, starts), shape)
+            random[name].sum_duplicates()
         units = sparse.eye_array(len(columns.kept), format="csr")
         fixed = [
-            weight * term.parent_groups[1][self.levels[term.stated.name]] @ units[columns.parent_groups[effect]]
+            weight * term.parent_groups[1][levels] @ units[columns.parent_groups[effect]]
             for effect, weight in self.combination.weights.items()
             if effect in columns.parent_groups and (term := self.design.term_of(effect))
+            for levels in self.levels[term.stated.name]
         ]
         return Target(random, fixed=sum(fixed) if fixed else None)
 
     def carriers(self, effect: Effect | None = None) -> sparse.csr_array:
         """Observations × individuals: how much of an effect of theirs, by default the leading one, each carries."""
-        term = self.design.term_of(effect := effect or self.combination.leading)
-        carriers = term.carrying(effect)[:, self.levels[term.stated.name]]
-        if effect.is_slope and not self.combination.is_slope:  # a record measures its individual's whole curve
-            carriers.data[:] = 1
+        design, combination = self.design, self.combination
+        if combination.is_total and design.crosses is not None:
+            carriers = _indicators(design.cross, len(design.crosses))[:, design.crosses.index.get_indexer(self.ids)]
+            carriers = sparse.csr_array(carriers.multiply(design.of_trait(combination.trait)[:, None]))
+        elif effect is None and combination.is_total and any(own.within for own in combination.weights):
+            carriers = reduce(add, (abs(self.carriers(own)) for own in combination.weights)).sign()
+        else:
+            term = design.term_of(effect := effect or combination.leading)
+            carriers = term.carrying(effect)[:, self.levels[term.stated.name][0]]
+            if effect.is_slope and not combination.is_slope:  # a record measures its individual's whole curve
+                carriers.data[:] = 1
+        if combination.environment is not None:
+            carriers = sparse.csr_array(carriers.multiply((design.environment == combination.environment)[:, None]))
+        if combination.is_total:
+            carriers.eliminate_zeros()
         return carriers
 
     def scales(self, variances: Variances) -> dict[str, float]:
@@ -96,34 +127,93 @@ class Predictand:
         """On the scale of the heritability, whatever that of the relationships."""
         scales = self.scales(variances)
         return sum(
-            scales[name] * term.relationship.variance_scale(term.recorded.levels) for name, term, _, _ in self.parts
+            scales[name] * len(levels) * term.relationship.variance_scale(term.recorded.levels)
+            for name, term, levels, _ in self.parts
         )
 
     def variances(self, variances: Variances) -> Floats:
         scales = self.scales(variances)
-        return np.sum(
-            [scales[name] * term.relationship.diagonal()[levels] for name, term, levels, _ in self.parts], axis=0
-        )
+        return np.sum([scales[name] * _own(term.relationship, levels) for name, term, levels, _ in self.parts], axis=0)
 
     def mean_variance(self, variances: Variances) -> float:
         """The mean of `variances`, which a large single-step relationship estimates more cheaply."""
         scales = self.scales(variances)
-        return sum(scales[name] * term.relationship.mean_diagonal(levels) for name, term, levels, _ in self.parts)
+        if any(len(levels) > 1 for levels in self.levels.values()):
+            return float(self.variances(variances).mean())
+        return sum(scales[name] * term.relationship.mean_diagonal(levels[0]) for name, term, levels, _ in self.parts)
 
     def variance_of_mean(self, variances: Variances) -> float:
         total = 0.0
         for name, scale in self.scales(variances).items():
             relationship = self.design.terms[name].relationship
-            mean = np.bincount(self.levels[name], minlength=len(relationship))[:, None] / len(self)
+            mean = np.bincount(self.levels[name].ravel(), minlength=len(relationship))[:, None] / len(self)
             total += scale * np.vdot(mean, relationship.multiply(mean))
         return total
 
 
+def _levels(design: Design, combination: Combination, effect: Effect, ids: pd.Index) -> Integers:
+    """A total's ids are of lines or crosses. Each carrier's level is made of their parts and the environment's."""
+    known = design.term_of(effect).relationship.ids
+    if not combination.is_total or (design.crosses is None and effect.role != "by environment"):
+        return (np.arange(len(ids)) if known is ids else known.get_indexer(ids))[None]
+    within = {} if combination.environment is None else dict(design.specification.environments[combination.environment])
+    parents = None if design.crosses is None else design.crosses.reindex(ids)
+
+    def labels(name: str) -> pd.Index:
+        if f"`{name}`" in within:
+            return pd.Index([within[f"`{name}`"]] * len(ids), dtype=object)
+        return ids if parents is None else pd.Index(parents[name], dtype=object)
+
+    return np.array([known.get_indexer(joined(list(map(labels, own.columns)))) for own in effect.carriers])
+
+
+def _is_level(design: Design, column: str) -> bool:
+    """Whether a column is one of those that make the environments."""
+    return any(factor == f"`{column}`" for factor, _ in design.specification.environments[0])
+
+
+def _indicators(places: Integers, count: int) -> sparse.csr_array:
+    (rows,) = np.nonzero(places >= 0)
+    return sparse.csr_array((np.ones(len(rows)), (rows, places[rows])), (len(places), count))
+
+
+def _own(relationship: Relationship, levels: Integers) -> Floats:
+    """The variance of the sum of each column's levels, if K is their covariance."""
+    if len(levels) == 1:
+        return relationship.diagonal()[levels[0]]
+    used, places = np.unique(levels, return_inverse=True)
+    places = places.reshape(levels.shape)
+    return relationship.block(used, used)[places[:, None], places].sum(axis=(0, 1))
+
+
+def _means(design: Design, rows: Mask | bool = True) -> dict[Effect, float]:
+    """Of each slope's multiplier over some records, and the share of them that carry an effect of one class."""
+    found = {}
+    for effect in (own for own in design.specification.effects if own.is_slope or own.within):
+        own = design.of_trait(effect.trait) & rows
+        carried = design.term_of(effect).carrying(effect).sum(axis=1)
+        found[effect] = carried[own].sum() / max(own.sum(), 1) / len(effect.carriers)
+    return found
+
+
+def by_environment(design: Design) -> list[Combination]:
+    """The individuals' genetic values in each environment, on the traits that were recorded there."""
+    specification, found = design.specification, []
+    for place in range(len(specification.environments)):
+        rows = design.environment == place
+        means = _means(design, rows) if any(effect.is_slope for effect in specification.effects) else {}
+        found += [own for own in in_environment(specification, means, place) if rows[design.of_trait(own.trait)].any()]
+    return found
+
+
 def named_combinations(design: Design, name: str | None = None) -> list[Combination]:
-    """As `combinations`, with each slope at its multiplier's mean over this design's records."""
-    slopes = (effect for effect in design.specification.effects if effect.is_slope)
-    means = {e: design.term_of(e).carrying(e).sum() / design.of_trait(e.trait).sum() for e in slopes}
-    return combinations(design.specification, means, name)
+    """As `combinations`, with each slope at its multiplier's mean over this design's records.
+
+    A name such as total:envnorth is for the value in one environment.
+    """
+    if name and name.startswith(f"{TOTAL}:") and (found := [c for c in by_environment(design) if c.name == name]):
+        return found
+    return combinations(design.specification, _means(design), name)
 
 
 def predictands(design: Design, name: str | None = None) -> list[Predictand]:

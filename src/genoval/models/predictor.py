@@ -109,14 +109,14 @@ class Predictor:
     def error_variances(self, predictand: Predictand) -> Floats:
         """Without unknown-parent groups."""
         assert self.direct is not None
-        if len(predictand.parts) > 1:
-            if (key := tuple(predictand.combination.weights.items())) not in self._errors:
+        if predictand.is_sum:
+            if (key := (predictand.combination.name, *predictand.combination.weights.items())) not in self._errors:
                 everyone = Predictand.of(self.design, predictand.combination)
                 errors = self.direct.error_variances(everyone.target.random, everyone.variances(self.variances))
                 self._errors[key] = pd.Series(np.maximum(errors, 0), everyone.ids)
             return self._errors[key][predictand.ids].to_numpy()
         ((name, _, levels, weights),) = predictand.parts
-        return np.maximum(self.error_covariances(name) @ weights @ weights, 0)[levels]
+        return np.maximum(self.error_covariances(name) @ weights @ weights, 0)[levels[0]]
 
     def reliabilities(self, predictand: Predictand) -> Floats | None:
         if self.direct is None:

@@ -6,8 +6,9 @@ import pandas as pd
 
 from genoval.common.errors import InputError
 from genoval.common.ids import as_ids
+from genoval.relationships.product import joined
 from genoval.terms.expressions import column, find_column
-from genoval.terms.formula import Holder
+from genoval.terms.matching import Holder
 from genoval.terms.missing_codes import UNKNOWN_PARENT
 
 PARENT_NAMES: dict[str, Holder] = {"sire": "sire", "dam": "dam", "father": "sire", "mother": "dam"}
@@ -34,6 +35,8 @@ class Records:
         """Whose ids a column has, going by its content where the pedigree can tell."""
         if name.lower() in ("sire", "dam") or find_column(name, self.table.columns) is None:
             return PARENT_NAMES.get(name.lower())
+        if find_column(name, [self.id_column]):
+            return "individual"
         labels = as_ids(column(self.table, name, "the formula"))
         pairs = pd.DataFrame({"label": labels, "id": self.ids}).dropna().drop_duplicates()
         if same_grouping(pairs["label"], pairs["id"]):
@@ -83,13 +86,15 @@ def record_ids(table: pd.DataFrame, id: str | None, known: list[pd.Index]) -> pd
     """From the column `id`, or from the index. PLINK's IID, or FID_IID, serves if that is what the `known` ids are."""
     if id is None:
         return as_ids(table.index)
+    if ":" in id and find_column(id, table.columns) is None:
+        return joined([as_ids(column(table, name, "`id` (--id)")) for name in id.split(":")])
     family, individual = (find_column(name, table.columns) for name in ("FID", "IID"))
     name = individual if id == "id" and find_column(id, table.columns) is None and individual else id
     ids = as_ids(column(table, name, "`id` (--id)"))
     if family is None or find_column(name, [individual]) is None:
         return ids
-    joined = as_ids(table[family]).str.cat(ids, sep="_")
-    return joined if any(joined.isin(own).sum() > ids.isin(own).sum() for own in known) else ids
+    both = as_ids(table[family]).str.cat(ids, sep="_")
+    return both if any(both.isin(own).sum() > ids.isin(own).sum() for own in known) else ids
 
 
 def check_aligned(values: object, index: pd.Index, option: str) -> None:

@@ -61,13 +61,14 @@ def scored(frame: ModelFrame, weights: dict[str, Floats], genotypes: Any) -> tup
         counts |= {"individuals scored": int(values[0].count())}
         counts |= {f"{name}: " * (len(terms) > 1) + change: count for change, count in changes.items() if count}
         notes += _notes(changes, values.index.intersection(frame.ids.unique()))
-    for total in (
-        own for own in named_combinations(frame.design) if own.name == TOTAL and set(own.weights) <= set(scores)
-    ):
+    totals = [own for own in named_combinations(frame.design) if own.name == TOTAL and set(own.weights) <= set(scores)]
+    for total in totals if frame.design.crosses is None else ():  # a parent alone has no total
         summed: pd.Series = sum(weight * scores[effect] for effect, weight in total.weights.items())
         parts.insert(0, _scores(total, summed))
-    if others := [name for name in frame.relationships if name not in terms]:
+    if others := [name for name, term in frame.design.terms.items() if term.is_related and name not in terms]:
         notes.append(f"The effects {some(others)} have no markers, and are not scored.")
+    if frame.design.crosses is not None:
+        notes.append("These are parents' effects. To predict a cross, list it in the records without a trait.")
     return stacked([*parts, quantities(counts)]), [Note(text, "scoring") for text in dict.fromkeys(notes)]
 
 

@@ -9,9 +9,10 @@ from genoval.common.errors import some
 from genoval.common.findings import Note
 from genoval.common.tables import Tables, from_rows, quantities, stacked
 from genoval.models.components import Components, entries
+from genoval.models.curves import curve_table
 from genoval.models.design import Design
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import Predictand, named_combinations
+from genoval.models.predictand import Predictand, by_environment, named_combinations
 from genoval.models.predictor import Predictor
 from genoval.relationships.diagnostics import clones
 from genoval.relationships.metafounders import with_metafounders
@@ -22,6 +23,7 @@ def fit_tables(frame: ModelFrame, predictor: Predictor, level: float) -> Tables:
     """All but the predictions."""
     components = Components(predictor)
     tables = {"heritability": components.heritability_table(level), "correlations": components.correlation_table()}
+    tables["curves"] = curve_table(frame, components, level)
     rounds = [
         (number, own.precision, own.log_likelihood, own.largest_change, *term.label(a, b), stated[term.name][a, b])
         for number, own in enumerate(predictor.log, 1)
@@ -73,7 +75,8 @@ def totals(design: Design) -> list[Combination]:
 
 def prediction_tables(predictor: Predictor) -> Tables:
     parts, design = [], predictor.design
-    for combination in [*totals(design), *map(Combination.of, design.specification.effects)]:
+    in_environments = [own for own in by_environment(design) if len(own.weights) > 1]
+    for combination in [*totals(design), *in_environments, *map(Combination.of, design.specification.effects)]:
         predictand, term = Predictand.of(design, combination), design.term_of(combination.leading)
         table = pd.DataFrame({"trait": combination.trait, "effect": combination.name, "id": predictand.ids}).assign(
             prediction=predictor.predict(predictand.target)[:, 0],
@@ -106,6 +109,10 @@ def fit_notes(frame: ModelFrame, predictor: Predictor) -> list[Note]:
             "which the heritability includes. Standard errors and reliabilities are for differences from their mean."
         )
         notes.append(Note(text, "metafounders"))
+    if held := dict.fromkeys(
+        design.specification.covariances[n].label(a, b)[0] for n, a, b, _ in design.specification.held
+    ):
+        notes.append(Note(f"The variances of {some(held, 10)} were held at the given values, not estimated.", "held"))
     if design.columns.parent_groups:
         text = (
             "Breeding values include unknown-parent groups, with any dropped group as their zero, so only differences "

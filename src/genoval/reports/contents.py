@@ -7,6 +7,7 @@ from genoval.common.findings import Findings
 from genoval.reports import (
     check,
     crosscheck,
+    curves,
     fit_sections,
     likelihoods,
     lr_sections,
@@ -53,9 +54,10 @@ KINDS = {
         "Variances and breeding values",
         fit_sections.subtitle,
         fit_sections.verdicts,
-        summary=[fit_sections.variances, fit_sections.fixed_effects, fit_sections.agreement],
+        summary=[fit_sections.variances, curves.section, fit_sections.fixed_effects, fit_sections.agreement],
         sections=[
             fit_sections.variances,
+            curves.section,
             fit_sections.correlations,
             fit_sections.breeding_values,
             fit_sections.agreement,
@@ -106,6 +108,7 @@ KINDS = {
             fit_sections.agreement,
             lr_sections.subgroups,
             fit_sections.variances,
+            curves.section,
             fit_sections.correlations,
             fit_sections.fixed_effects,
         ],

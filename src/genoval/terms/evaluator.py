@@ -39,7 +39,7 @@ NUMERIC_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "sqrt": np.sqrt,
     "scale": lambda x: (x - x.mean()) / x.std(),
 }
-FUNCTIONS = ("factor", "I", "poly", "as.numeric", *NUMERIC_FUNCTIONS)
+FUNCTIONS = ("factor", "I", "poly", "legendre", "as.numeric", *NUMERIC_FUNCTIONS)
 LOGICALS = {"TRUE": True, "T": True, "FALSE": False, "F": False}
 HIGHEST_DEGREE = 100
 
@@ -141,6 +141,8 @@ class Evaluator:
                 return _as_numeric(self.value(argument))
             case ast.Call(ast.Name("poly")):
                 return self._call(_polynomials, call)
+            case ast.Call(ast.Name("legendre")):
+                return self._call(_legendre, call)
             case ast.Call(ast.Name(function), [argument], []) if function in NUMERIC_FUNCTIONS:
                 return NUMERIC_FUNCTIONS[function](self.number(argument))
         raise Unreadable
@@ -206,6 +208,17 @@ def _polynomials(values: pd.Series, /, degree: int = 1, *, raw: bool = False) ->
     basis, triangle = np.linalg.qr(np.vander(known - known.mean(), degree + 1, increasing=True))
     signed = (basis * np.sign(triangle.diagonal()))[:, 1:]
     return pd.DataFrame(signed, known.index, range(1, degree + 1)).reindex(x.index)
+
+
+def _legendre(values: pd.Series, /, degree: int = 1, low: Any = None, high: Any = None) -> pd.DataFrame:
+    """Each has mean zero and mean square one over the range, which by default is that of the values."""
+    x = _number(values)
+    _polynomials(x, degree)  # for its checks
+    low, high = (usual if given is None else _number(given) for given, usual in ((low, x.min()), (high, x.max())))
+    if not low < high:
+        raise InputError(f"The range of legendre({x.name}, {degree}) must run upwards, not from {low:g} to {high:g}.")
+    basis = np.polynomial.legendre.legvander(2 * (x - low) / (high - low) - 1, degree)
+    return pd.DataFrame(basis * np.sqrt(2 * np.arange(degree + 1) + 1), x.index).drop(columns=0)
 
 
 def _date_part(values: pd.Series, part: str) -> pd.Series:

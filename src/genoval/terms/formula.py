@@ -1,63 +1,70 @@
-"""R's formulas, with lme4's random terms and words of our own: genetic(), sire(), maternal() and threshold()."""
+"""From formulas to a specification: which effects each term stands for, and what they are called."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import pandas as pd
 
 from genoval.common.errors import InputError, some
-from genoval.terms.covariance import Unstructured
-from genoval.terms.expressions import ALIAS, Names, find_column, label
-from genoval.terms.specification import (
-    RESIDUAL,
-    Carrier,
-    Contrasts,
-    Effect,
-    Product,
-    Response,
-    Role,
-    Specification,
-    Term,
-)
+from genoval.terms.covariance import Unstructured, of_rank
+from genoval.terms.expressions import columns_in, evaluate
+from genoval.terms.matching import Holder, Margins, Matching, Setting
+from genoval.terms.slopes import MOST_EFFECTS, Slope, classes, slopes
+from genoval.terms.specification import RESIDUAL, Carrier, Class, Contrasts, Effect, Role, Specification, Term
+from genoval.terms.syntax import Columns, Formula, Random, parse
 
-Holder = Literal["individual", "sire", "dam"] | None
+OWN_ROLES = ("additive", "non-additive", "by environment")
 
 
 @dataclass(frozen=True)
-class Formula:
-    """One trait's, as it was written."""
+class Part:
+    """What one trait's formula gives to a term. Parts that are alike but for their effects make one term."""
 
-    response: Response
-    fixed: list[Product]
-    genetic: list[Product]  # what each genetic effect multiplies
-    maternal: str | None  # the column of dams
-    random: list[tuple[tuple[str, ...], list[Product]]]  # grouping columns, and what each effect multiplies
-    sire: str | None = None  # the column that carries the genetic effect, in a sire model
+    name: str
+    margins: Margins
+    groupings: tuple[Columns, ...]
+    effects: list[Effect]
+    rank: int | None = None
 
 
-def specify(
-    texts: list[str], id: str, relationships: dict[str, Role], holds: Callable[[str], Holder], weights: str | None
-) -> Specification:
-    """`id` and `weights` are columns, and `holds` says whose ids a column has."""
-    formulas = [formula for text in texts for formula in _parse(text, weights)]
-    _check(formulas, bool(relationships))
-    found = [(name, _genetic(formulas, id, name, relationships)) for name in relationships]
-    terms: dict[str, Term] = {}
-    for relationship, effects in [*found, *((None, own) for own in _independent(formulas, id, holds))]:
-        order = list(dict.fromkeys(effect.name for effect in effects))
-        effects.sort(key=lambda effect: order.index(effect.name))
-        name = relationship or effects[0].name
-        name = f"{name} of {effects[0].trait}" if name in terms else name
-        terms[name] = Term(name, relationship, tuple(effects), Unstructured(len(effects)))
-    # Variances and predictions are found by these names.
-    labels = [(effect.name, effect.trait) for term in terms.values() for effect in term.effects]
-    if twice := [name for name, trait in labels if name == RESIDUAL or labels.count((name, trait)) > 1]:
+def needs_id(texts: list[str], id: str, *, is_related: bool) -> bool:
+    """Whether some effect belongs to the id."""
+    formulas = [formula for text in texts for formula in parse(text)]
+    names = {name.lower() for own in formulas for term in own.genetic + own.random for name in sum(term.groupings, ())}
+    return id.lower() in names or (is_related and any(map(_own_terms, formulas)))
+
+
+def specify(texts: list[str], setting: Setting, weights: str | None) -> Specification:
+    """`weights` is a column."""
+    formulas = [formula for text in texts for formula in parse(text, weights)]
+    _check(formulas, bool(setting.sources))
+    formulas = [replace(own, genetic=[_short(term, setting) for term in own.genetic]) for own in formulas]
+    with_columns = [term for own in formulas for term in own.genetic if term.groupings]
+    matching = Matching(with_columns, setting, has_own_term=any(map(_own_terms, formulas)))
+    reader = _Reader(formulas, setting, matching)
+    related = _terms([list(reader.related(own)) for own in formulas] if setting.sources else [])
+    taken = {effect.name for term in related for effect in term.effects}
+    terms = _apart([*related, *_terms([list(reader.independent(own, taken)) for own in formulas])])
+    if unused := [name for name in setting.sources if all(name not in (t.relationship, *t.margins) for t in terms)]:
         raise InputError(
-            f"The model has two random effects named {twice[0]!r}. Drop one, or rename its column or relationship."
+            f"No term uses the relationship {some(unused)}. Add genetic(1) for an effect on the id, name it as in "
+            f'genetic(1|column, relationship = "{unused[0]}"), or leave it out.'
         )
     responses = tuple(formula.response for formula in formulas)
     fixed = tuple(Contrasts(formula.response.name, factors) for formula in formulas for factors in formula.fixed)
-    return Specification(responses, fixed, tuple(terms.values()), Unstructured(len(responses)))
+    by, count = reader.residual_classes(), len(responses)
+    apart = tuple((a, b) for a, b in combinations(range(len(by) * count), 2) if a // count != b // count)
+    return Specification(
+        responses,
+        fixed,
+        terms,
+        Unstructured(len(by) * count, apart),
+        residual_classes=by,
+        individual=() if matching.individual == (setting.id,) else matching.individual,
+        environments=reader.environments(terms),
+    )
 
 
 def _check(formulas: list[Formula], is_related: bool) -> None:
@@ -68,146 +75,164 @@ def _check(formulas: list[Formula], is_related: bool) -> None:
         raise InputError(f"A trait appears twice among {some(traits, 20)}. Give each trait one formula.")
     if len(traits) > 1 and any(formula.response.kind == "ordered" for formula in formulas):
         raise InputError("A threshold trait must be the model's only trait. Fit it in a model of its own.")
-    if not is_related and any(not own.random or own.maternal or own.sire or own.genetic != [()] for own in formulas):
+    if any(own.residual for own in formulas) and any(own.response.kind == "ordered" for own in formulas):
+        raise InputError("A threshold trait's residual variance is 1 in every class. Drop residual().")
+    is_asked = (own.maternal or own.sire or any(term != Random() for term in own.genetic) for own in formulas)
+    if not is_related and (any(is_asked) or not all(own.random for own in formulas)):
         raise InputError(
             "The model has no relationship. Give one (--pedigree or --genotypes), or use only terms like (1|sire)."
         )
 
 
-def _effect(name: str, formula: Formula, role: Role, carrier: Carrier) -> Effect:
-    return Effect(":".join([name, *map(label, carrier.multiplier)]), formula.response.name, role, (carrier,))
+def _short(term: Random, setting: Setting) -> Random:
+    """genetic(1|id) is genetic(1), unless it names its relationship."""
+    is_on_id = [list(map(setting.is_id, columns)) for columns in term.groupings] in ([], [[True]])
+    return replace(term, groupings=((setting.id,),) if term.relationships else ()) if is_on_id else term
 
 
-def _genetic(formulas: list[Formula], id: str, name: str, relationships: dict[str, Role]) -> list[Effect]:
-    """Slopes and maternal effects belong to the first relationship."""
-    effects, is_first = [], name == next(iter(relationships))
-    for formula in formulas:
-        for multiplier in formula.genetic if is_first else [()]:
-            if formula.sire:
-                effects.append(
-                    _effect(name, formula, "sire", Carrier((formula.sire,), multiplier, parents=(formula.sire,)))
-                )
-            else:
-                effects.append(_effect(name, formula, relationships[name], Carrier((id,), multiplier)))
-        if formula.maternal and is_first:
-            effects.append(
-                _effect("maternal", formula, "maternal", Carrier((formula.maternal,), (), "kept", (formula.maternal,)))
-            )
-    return effects
+def _own_terms(formula: Formula) -> list[Random]:
+    """The genetic() terms that name no column. A formula without any genetic() has one."""
+    own = [term for term in formula.genetic if not term.groupings]
+    return own or ([Random()] if not formula.genetic or formula.maternal or formula.sire else [])
 
 
-def _independent(formulas: list[Formula], id: str, holds: Callable[[str], Holder]) -> list[list[Effect]]:
+def _terms(by_trait: list[list[Part]]) -> list[Term]:
     """A term that several traits have is one term, so its effects on them are correlated."""
-    found: dict[tuple[tuple[str, ...], int], list[Effect]] = {}
-    dams = {formula.maternal for formula in formulas}
-    roles: dict[Holder, Role] = {"individual": "permanent", "dam": "maternal environment"}
-    for formula in formulas:
-        for position, (columns, multipliers) in enumerate(formula.random):
-            holders = ["dam" if name in dams else holds(name) for name in columns]
-            role = roles.get(holders[0], "other") if len(columns) == 1 else "other"
-            name = "permanent" if find_column(":".join(columns), [id]) else ":".join(columns)
-            unknown: Literal["kept", "dropped"] = "kept" if role == "maternal environment" else "dropped"
-            parents = tuple(own for own, holder in zip(columns, holders, strict=True) if holder in ("sire", "dam"))
-            repeat = sum(earlier == columns for earlier, _ in formula.random[:position])
-            found.setdefault((columns, repeat), []).extend(
-                _effect(name, formula, role, Carrier(columns, multiplier, unknown, parents))
-                for multiplier in multipliers
-            )
-    return list(found.values())
-
-
-def _parse(text: str, weights: str | None) -> list[Formula]:
-    names = Names()
-    left, tilde, right = names.hide(text).partition("~")
-    if not (tilde and left.strip() and right.strip()) or "~" in right:
-        raise InputError(
-            f"The formula {text!r} needs a trait on the left of one ~ and terms on its right, as in 'y ~ sex'."
-        )
-
-    def shown(products: list[Product]) -> list[Product]:
-        return [tuple(map(names.quoted, product)) for product in products]
-
-    genetic: list[Product] = [()]
-    fixed, maternal, sire, random = [], None, None, []
-    pieces = _split(right, "+-")
-    for word in ("genetic", "maternal", "sire"):
-        if sum(_argument(piece, word) is not None for _, piece in pieces) > 1:
-            raise InputError(f"The formula {text!r} has {word}() twice. Keep one.")
-    for sign, piece in pieces:
-        if sign == "-":
-            fixed.append(sign + piece)
-        elif (inside := _argument(piece, "genetic")) is not None:
-            genetic = shown(_effects(inside, text))
-        elif (inside := _argument(piece, "maternal")) is not None:
-            maternal = names.show(_grouping_column(inside, text))
-        elif (inside := _argument(piece, "sire")) is not None:
-            sire = names.show(_grouping_column(inside, text))
-        elif "|" in (inside := _argument(piece, "") or ""):
-            effects, bar, grouping = re.split(r"(\|\|?)", inside, maxsplit=1)
-            multipliers = shown(_effects(effects, text))
-            together = [multipliers] if bar == "|" else [[multiplier] for multiplier in multipliers]
-            for by in _effects(f"0 + {grouping}", text):
-                columns = tuple(names.show(_grouping_column(factor, text)) for factor in by)
-                random += [(columns, group) for group in together]
-        else:
-            fixed.append(sign + piece)
-    threshold, several = _argument(left, "threshold"), _argument(left, "cbind")
-    traits = [piece for _, piece in _split(several, ",")] if several else [threshold or left]
-    kind: Literal["linear", "ordered"] = "linear" if threshold is None else "ordered"
-    products = shown(_terms("".join(fixed) or "1", text))
-    responses = (Response(names.show(trait), names.quoted(trait), kind, weights) for trait in traits)
-    return [Formula(response, products, genetic, maternal, random, sire) for response in responses]
-
-
-def _terms(text: str, whole: str) -> list[Product]:
-    from formulaic import SimpleFormula
-    from formulaic.errors import FormulaicError
-    from formulaic.parser.algos.tokenize import tokenize
-
-    try:
-        tokens = list(tokenize(text))
-        power = max((float(token.token) for token in tokens if token.token.isdigit()), default=1)
-        if power > 20 or sum(token.kind.value in ("name", "python") for token in tokens) ** power > 1e7:
-            raise InputError(f"The formula {whole!r} has too many interactions. For a power of a number write I(x^2).")
-        parsed = SimpleFormula.from_spec(text)
-        return [tuple(factor.expr for factor in term.factors if factor.expr != "1") for term in parsed]
-    except (FormulaicError, SyntaxError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"Cannot read the formula {whole!r}. Check its brackets and signs; random terms are written (1|litter)."
-        ) from error
-
-
-def _effects(text: str, whole: str) -> list[Product]:
-    if not (terms := _terms(text, whole)):
-        raise InputError(f"A random term in {whole!r} is empty. Write it like (1|litter) or genetic(1 + x).")
+    found: dict[object, list[Part]] = {}
+    for parts in by_trait:
+        seen = Counter[object]()
+        for part in parts:
+            key = part.margins, part.groupings, len(part.effects) == 1 and part.effects[0].within
+            seen[key] += 1
+            found.setdefault((key, seen[key]), []).append(part)
+    terms = []
+    for first, *others in found.values():
+        effects = [effect for part in (first, *others) for effect in part.effects]
+        order = list(dict.fromkeys(effect.name for effect in effects))
+        effects.sort(key=lambda effect: order.index(effect.name))
+        if any(part.rank != first.rank for part in others):
+            raise InputError(f"The traits share the term {first.name}, so give it the same rank in each formula.")
+        relationship, margins = next(filter(None, first.margins), None), first.margins * (len(first.margins) > 1)
+        terms.append(Term(first.name, relationship, tuple(effects), of_rank(len(effects), first.rank), margins))
     return terms
 
 
-def _grouping_column(text: str, whole: str) -> str:
-    """Its values are labels in any case, so factor() around it changes nothing."""
-    name = (_argument(text, "(?:as_)?factor") or text).strip()
-    if not ALIAS.fullmatch(name):
+def _apart(terms: list[Term]) -> tuple[Term, ...]:
+    """Variances and predictions are found by the names of the terms and effects."""
+    labels = Counter((effect.name, effect.trait) for term in terms for effect in term.effects)
+    if twice := [name for (name, _), count in labels.items() if name == RESIDUAL or count > 1]:
         raise InputError(
-            f"The levels of a random term in {whole!r} must be a column, as in (1|litter) or maternal(dam)."
+            f"The model has two random effects named {twice[0]!r}. Drop one, or rename its column or relationship."
         )
-    return name
+    found: dict[str, Term] = {}
+    for term in terms:
+        first = term.effects[0]
+        name = next(own for own in (term.name, first.name, f"{first.name} of {first.trait}") if own not in found)
+        found[name] = replace(term, name=name)
+    return tuple(found.values())
 
 
-def _split(text: str, separators: str) -> list[tuple[str, str]]:
-    """The pieces between separators that are outside brackets, each with the separator before it."""
-    pieces, depth = [["", ""]], 0
-    for character in text:
-        depth += (character == "(") - (character == ")")
-        if depth == 0 and character in separators:
-            pieces.append([character, ""])
-        else:
-            pieces[-1][1] += character
-    return [(separator, piece) for separator, piece in pieces]
+@dataclass(frozen=True)
+class _Reader:
+    formulas: list[Formula]
+    setting: Setting
+    matching: Matching
 
+    def related(self, formula: Formula) -> Iterator[Part]:
+        """Slopes and maternal effects belong to the id's first relationship."""
+        sources, own = self.setting.sources, _own_terms(formula)
+        carrier = Carrier((formula.sire,), parents=(formula.sire,)) if formula.sire else Carrier((self.setting.id,))
+        for place, name in enumerate(self.matching.of_the_id if own else ()):
+            role: Role = "sire" if formula.sire else sources[name].role
+            terms = [Random()] if place else own
+            parts = [part for term in terms for part in self._parts(formula, term, name, role, (carrier,), (name,))]
+            if formula.maternal and not place:
+                dams = Carrier((formula.maternal,), (), "kept", (formula.maternal,))
+                parts[0].effects.append(Effect("maternal", formula.response.name, "maternal", (dams,)))
+            yield from parts
+        firsts: dict[object, Margins] = {}
+        for term in (term for term in formula.genetic if term.groupings):
+            margins, name = self.matching.margins[term], "+".join(map(":".join, term.groupings))
+            if term.groupings == ((self.setting.id,),):
+                name, term = term.relationships[0], replace(term, groupings=())
+            elif firsts.setdefault(term.groupings, margins) != margins:
+                name = f"{name} ({', '.join(dict.fromkeys(filter(None, margins)))})"
+            groupings = term.groupings or ((self.setting.id,),)
+            role = self._role(groupings[0], margins)
+            carriers = tuple(self._carrier(columns, is_kept=role == "maternal") for columns in groupings)
+            yield from self._parts(formula, term, name, role, carriers, margins)
 
-def _argument(text: str, function: str) -> str | None:
-    """What is inside the brackets, if the whole text is one call of that function."""
-    call = re.fullmatch(rf"\s*{function}\s*\((.*)\)\s*", text, re.DOTALL)
-    return (
-        call[1] if call and _split(call[1] + ",", ",")[-1] == (",", "") and ")" not in call[1].split("(")[0] else None
-    )
+    def _role(self, columns: Columns, margins: Margins) -> Role:
+        is_own = list(map(self.matching.is_own, columns))
+        if len(columns) > 1:
+            return "non-additive" if all(is_own) else "by environment" if any(is_own) else "other"
+        if is_own[0]:
+            return self.setting.sources[str(margins[0])].role
+        return "maternal" if self._holder(columns[0]) == "dam" else "other"
+
+    def independent(self, formula: Formula, taken: set[str]) -> Iterator[Part]:
+        roles: dict[Holder, Role] = {"individual": "permanent", "dam": "maternal environment"}
+        for term in formula.random:
+            (columns,) = term.groupings
+            role = roles.get(self._holder(columns[0]), "other") if len(columns) == 1 else "other"
+            is_own = len(columns) == len(self.matching.individual) and all(map(self.matching.is_own, columns))
+            name = ":".join(columns)
+            if is_own or self.setting.is_id(name):
+                role, name = "permanent", "permanent" if len(columns) == 1 else name
+            name += " (independent)" * (name in taken and name not in self.setting.sources)
+            carrier = self._carrier(columns, is_kept=role == "maternal environment")
+            for part in self._parts(formula, term, name, role, (carrier,), ()):
+                yield replace(part, name=part.effects[0].name)
+
+    def _holder(self, name: str) -> Holder:
+        return "dam" if any(name == own.maternal for own in self.formulas) else self.setting.holds(name)
+
+    def _carrier(self, columns: Columns, *, is_kept: bool) -> Carrier:
+        parents = tuple(name for name in columns if self._holder(name) in ("sire", "dam"))
+        return Carrier(columns, (), "kept" if is_kept else "dropped", parents)
+
+    def _parts(
+        self, formula: Formula, term: Random, name: str, role: Role, carriers: tuple[Carrier, ...], margins: Margins
+    ) -> Iterator[Part]:
+        found = [Slope()]
+        if factors := [factor for product in term.multipliers for factor in product]:
+            found = slopes(term.multipliers, self.setting.cleaned(factors), self._recorded(formula))
+        effects = [
+            Effect(
+                name + slope.suffix,
+                formula.response.name,
+                role,
+                tuple(replace(own, multiplier=slope.multiplier, within=slope.within) for own in carriers),
+            )
+            for slope in found
+        ]
+        for together in [[effect] for effect in effects] if term.is_diagonal else [effects]:
+            yield Part(name, margins, term.groupings, together, term.rank)
+
+    def _recorded(self, formula: Formula) -> pd.Series:
+        expression = formula.response.expression
+        is_known = pd.DataFrame(evaluate(expression, self.setting.cleaned([expression], is_trait=True))).notna()
+        # Without any record, it is for the builder to say so.
+        return is_known.all(axis=1) | ~is_known.any(axis=None)
+
+    def _classes(self, factors: tuple[str, ...]) -> tuple[Class, ...]:
+        recorded = pd.concat(map(self._recorded, self.formulas), axis=1).any(axis=1)
+        return tuple(classes(factors, self.setting.cleaned(list(factors))[recorded]))
+
+    def residual_classes(self) -> tuple[Class, ...]:
+        if len(stated := {formula.residual for formula in self.formulas}) > 1:
+            raise InputError("The traits of a record have correlated residuals. Give each formula the same residual().")
+        found = self._classes(factors) if (factors := stated.pop()) else ((),)
+        if not 0 < len(found) <= MOST_EFFECTS:
+            raise InputError(
+                f"residual() of {some([name for own in factors for name in columns_in(own)])} has {len(found)} classes "
+                f"with records, and takes 1 to {MOST_EFFECTS}. Group the records into classes, or give `weights`."
+            )
+        return found
+
+    def environments(self, terms: tuple[Term, ...]) -> tuple[Class, ...]:
+        effects = [effect for term in terms for effect in term.effects if effect.role in OWN_ROLES]
+        factors = [factor for effect in effects for factor, _ in effect.within]
+        crossed = (name for own in effects if own.role == "by environment" for name in own.carriers[0].columns)
+        factors += [f"`{name}`" for name in crossed if not self.matching.is_own(name)]
+        return self._classes(tuple(dict.fromkeys(factors))) if factors else ()

@@ -71,7 +71,25 @@ def derivatives_at(system: DirectSystem, parameters: Parameters, theta: Floats) 
     working = np.hstack([vector for vector, _ in system.design.derivatives(directions, Py)])
     expected = np.concatenate([np.tensordot(stack, traces[name], 2) for name, stack in directions.items()])
     information = system.quadratic(working) / 2
-    return Derivatives((Py[:, 0] @ working - expected) / 2, (information + information.T) / 2)
+    information = _with_curvature((information + information.T) / 2, system, parameters, theta, traces)
+    return Derivatives((Py[:, 0] @ working - expected) / 2, information)
+
+
+def _with_curvature(
+    information: Floats, system: DirectSystem, parameters: Parameters, theta: Floats, traces: Variances
+) -> Floats:
+    """Where a matrix is not linear in θ, its own second derivatives count. Without them, a weak factor overshoots."""
+    curved = {name: system.design.terms[name] for name in parameters.curved}
+    if not curved:
+        return information
+    slopes = {}
+    for name, term in curved.items():
+        sums = (term.incidence.T @ system.solution.projected).reshape(len(term.relationship), -1)
+        slopes[name] = (sums.T @ term.relationship.multiply(sums) - traces[name]) / 2
+    values, vectors = np.linalg.eigh(-parameters.curvature(slopes))
+    exact, safe = (information + (vectors * own) @ vectors.T for own in (values, values.clip(0)))
+    # Far from the optimum the exact one may bend the wrong way, and then only what shortens the step is kept.
+    return exact if np.linalg.eigvalsh(exact - 0.02 * safe)[0] > 0 else safe
 
 
 def check_identified(information: Floats, parameters: Parameters) -> None:

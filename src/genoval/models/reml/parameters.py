@@ -9,7 +9,7 @@ from scipy.sparse.linalg import lsmr
 from genoval.common.arrays import Floats, Mask
 from genoval.common.errors import ModelError
 from genoval.models.design import Design, Variances
-from genoval.terms.covariance import floor
+from genoval.terms.covariance import FLOOR, Covariance, PartlyHeld, Unstructured, floor
 from genoval.terms.specification import RESIDUAL
 
 
@@ -17,13 +17,42 @@ class Parameters:
     """Those of every term that is not `held`, as far as the records say anything about them."""
 
     def __init__(self, design: Design, held: dict[str, Floats] | None = None) -> None:
-        self.design, self.held, self.terms = design, held or {}, design.specification.covariances
-        free = [name for name in self.terms if name not in self.held]
-        self.structures = {name: self.terms[name].covariance.restricted(self._informed(name)) for name in free}
+        """`held` has NaN where a term's entries are estimated. It adds to what the specification holds."""
+        self.design, self.terms = design, design.specification.covariances
+        given = self._stated_held() | (held or {})
+        self.held = design.coded({name: own for name, own in given.items() if not np.isnan(own).any()})
+        self.held |= {name: self._inside(name) for name in self.held if name not in (held or {})}
+        self.structures: dict[str, Covariance] = {}
+        for name in (name for name in self.terms if name not in self.held):
+            structure = self.terms[name].covariance.restricted(self._informed(name))
+            if name in given and isinstance(structure, Unstructured):
+                structure = PartlyHeld.of(structure, given[name] / self.units[name])
+            self.structures[name] = structure
         self.labels = []
         for name, structure in self.structures.items():
             for component, *traits in (self.terms[name].label(*pair) for pair in structure.pairs):
                 self.labels.append(component + f" of {' with '.join(dict.fromkeys(traits))}" * (len(design.traits) > 1))
+
+    def _stated_held(self) -> dict[str, Floats]:
+        entries = list(self.design.specification.held)
+        # A class of residuals without records, as in a training part, plays no part. Any variance will do.
+        for unused in np.flatnonzero(~self.design.residual.patterns.any(axis=0)).tolist():
+            entries.insert(0, (RESIDUAL, unused, unused, 0.6 * self.units.residual[unused, unused]))
+        found: dict[str, Floats] = {}
+        for name, a, b, value in entries:
+            if name not in found:
+                shown = tuple(np.transpose(self.terms[name].pairs))
+                found[name] = np.zeros((len(self.terms[name].effects),) * 2)
+                found[name][shown] = found[name].T[shown] = np.nan
+            found[name][a, b] = found[name][b, a] = value
+        return found
+
+    def _inside(self, name: str) -> Floats:
+        """A held matrix, moved off the edge if it is singular, since the equations need its inverse."""
+        matrix = self.held[name]
+        sizes = np.where(matrix.diagonal() > 0, matrix.diagonal(), self.units[name].diagonal())
+        smallest = np.linalg.eigvalsh(matrix / np.sqrt(np.outer(sizes, sizes)))[0]
+        return matrix + max(FLOOR - smallest, 0) * np.diag(sizes)
 
     def _informed(self, name: str) -> Mask:
         """Traits never recorded together have no residual covariance; nor have effects never met in one level."""
@@ -34,13 +63,13 @@ class Parameters:
         return (counts.T @ counts) | term.is_related
 
     @cached_property
-    def _phenotypic(self) -> tuple[Floats, Floats]:
-        """The traits' variances and correlations after ordinary least squares on the fixed effects."""
+    def _phenotypic(self) -> tuple[Floats, Floats, Floats]:
+        """The traits' variances and correlations, and the observations, after least squares on the fixed effects."""
         design = self.design
         X = design.X @ sparse.diags_array(1 / np.sqrt(design.X.power(2).sum(axis=0)))
         records = np.unique(design.record, return_inverse=True)[1]
         table = np.zeros((records.max() + 1, len(design.traits)))
-        variances = np.zeros(len(design.traits))
+        variances, deviations = np.zeros(len(design.traits)), np.zeros(len(design))
         for trait, name in enumerate(design.traits):
             has = design.trait == trait
             y, own = design.y[has], X[has]
@@ -52,21 +81,47 @@ class Parameters:
                     f"{len(y) - freedom} fixed columns). Check that it varies, or drop a fixed term."
                 )
             table[records[has], trait], variances[trait] = left / np.linalg.norm(left), left @ left / freedom
-        return variances, table.T @ table
+            deviations[has] = left
+        return variances, table.T @ table, deviations
 
     @cached_property
     def units(self) -> Variances:
         """For each entry, the size at which its effect alone would account for the trait's variance."""
-        design, variances, sizes = self.design, self._phenotypic[0], {}
+        design, sizes = self.design, {}
         for name, term in design.terms.items():
             diagonal, sizes[name] = term.relationship.diagonal(), np.empty(len(term.effects))
             for position, effect in enumerate(term.effects):
                 squares = term.incidence[:, position :: len(term.effects)].power(2)
-                if not (spread := (squares @ diagonal)[design.of_trait(effect.trait)].mean()) > 0:
-                    raise ModelError(f"No record of {effect.trait} carries the term {effect.name}. Drop it.")
-                sizes[name][position] = variances[design.traits.index(effect.trait)] / spread
-        sizes[RESIDUAL] = variances * np.bincount(design.trait) / np.bincount(design.trait, 1 / design.weights)
+                rows = np.diff(squares.indptr) > 0 if effect.within else design.of_trait(effect.trait)
+                if not (total := (squares @ diagonal)[rows].sum()) > 0:
+                    remedy = "Its level needs records in every fit" if effect.within else "Drop it"
+                    raise ModelError(f"No record of {effect.trait} carries the term {effect.name}. {remedy}.")
+                sizes[name][position] = self._variance(effect.trait, rows) * rows.sum() / total
+        sizes[RESIDUAL] = np.empty(design.residual.trait_count)
+        for position, effect in enumerate(self.terms[RESIDUAL].effects):
+            rows = design.residual.trait == position
+            rows = rows if rows.any() else design.of_trait(effect.trait)
+            sizes[RESIDUAL][position] = self._variance(effect.trait, rows) / np.mean(1 / design.weights[rows])
         return Variances({name: np.sqrt(np.outer(size, size)) for name, size in sizes.items()})
+
+    def _variance(self, trait: str, rows: Mask) -> float:
+        """Of a trait in some of its observations. One environment's may be far from another's."""
+        variances, _, deviations = self._phenotypic
+        share = np.mean(deviations[rows] ** 2) / np.mean(deviations[self.design.of_trait(trait)] ** 2)
+        return variances[self.design.traits.index(trait)] * max(share, 1e-4)
+
+    def _between_classes(self, name: str) -> Floats:
+        """The correlations of a term's levels' mean deviations in each class, drawn towards 0.3 where few tell."""
+        term = self.design.terms[name]
+        counts = np.column_stack([term.record_counts(effect) for effect in term.effects])
+        means = (term.incidence.T @ self._phenotypic[2]).reshape(counts.shape) / np.maximum(counts, 1)
+        has = (counts > 0).astype(float)
+        means /= np.sqrt((means**2).sum(axis=0) / has.sum(axis=0)).clip(1e-300)
+        found = ((means.T @ means + 0.3 * 10) / (has.T @ has + 10)).clip(-1, 1)
+        np.fill_diagonal(found, 1)
+        # Phenotypes understate genetic correlations, so they are raised as far as a correlation matrix allows.
+        apart = found - np.eye(len(found))
+        return apart * min(1.8, 0.8 / max(-np.linalg.eigvalsh(apart)[0], 1e-9))
 
     def start(self) -> Floats:
         """60% residual and the rest shared out, each effect correlated across traits as the phenotypes are."""
@@ -75,14 +130,16 @@ class Parameters:
             effects = self.terms[name].effects
             traits, names = [self.design.traits.index(e.trait) for e in effects], np.array([e.name for e in effects])
             correlation = 0.9 * self._phenotypic[1][np.ix_(traits, traits)] * np.equal.outer(names, names)
+            is_by_class = name != RESIDUAL and all(effect.within and not effect.is_slope for effect in effects)
+            correlation = self._between_classes(name) if is_by_class else correlation
             np.fill_diagonal(correlation, 1)
-            share = 0.6 if name == RESIDUAL else 0.4 / len(self.design.terms) / len(set(names))
+            share = 0.6 if name == RESIDUAL else 0.4 / len(self.design.terms) / (1 if is_by_class else len(set(names)))
             theta.append(structure.start(share * correlation))
         return np.concatenate(theta)
 
     def _parts(self, theta: Floats) -> dict[str, Floats]:
         ends = np.cumsum([len(structure.pairs) for structure in self.structures.values()])
-        return dict(zip(self.structures, np.split(theta, ends[:-1]), strict=True))
+        return dict(zip(self.structures, np.split(theta, ends[:-1]), strict=False))
 
     def _standardized(self, theta: Floats) -> dict[str, Floats]:
         return {name: self.structures[name].matrix(own) for name, own in self._parts(theta).items()}
@@ -96,6 +153,19 @@ class Parameters:
         return {
             name: self.structures[name].derivatives(own) * self.units[name] for name, own in self._parts(theta).items()
         }
+
+    @property
+    def curved(self) -> list[str]:
+        """The terms whose matrices are not linear in θ."""
+        return [name for name, own in self.structures.items() if own.curvature(self.units[name]) is not None]
+
+    def curvature(self, slopes: dict[str, Floats]) -> Floats:
+        """What the curved terms add to the likelihood's second derivatives, given its slopes by their entries."""
+        blocks = (
+            own.curvature(slopes[name] * self.units[name]) if name in slopes else np.zeros((len(own.pairs),) * 2)
+            for name, own in self.structures.items()
+        )
+        return linalg.block_diag(*blocks)
 
     def constraints(self, theta: Floats) -> tuple[Floats, Floats]:
         """Those of all the structures, as one block-diagonal matrix."""

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from genoval.common.arrays import Floats
 from genoval.models.design import Design, Variances
-from genoval.models.predictand import predictands
+from genoval.models.predictand import Predictand, by_environment, named_combinations
 from genoval.models.solvers.system import Solution, System
 
 
@@ -34,11 +34,10 @@ class Equations:
         data = abs(self.Wt) @ (pairs.with_entries(np.ones(len(pairs.rows))) @ abs(self.W))
         stated = abs(self.design.columns.transform)
         stated.resize(stated.shape[0], self.W.shape[1])
-        sums = (
-            (own.target.random for own in predictands(self.design) if len(own.parts) > 1)
-            if len(self.random) > 1
-            else ()
-        )
+        sums = []
+        if len(self.random) > 1 or self.design.crosses is not None:
+            totals = [*named_combinations(self.design), *by_environment(self.design)]
+            sums = [own.target.random for total in totals if (own := Predictand.of(self.design, total)).is_sum]
         stated = sparse.vstack([stated, *(abs(self.placed(rows)) for rows in sums)], format="csr")
         ones = {name: np.ones((len(term.effects),) * 2) for name, term in self.design.terms.items()}
         return data + stated.T @ stated + abs(self._prior(ones))

@@ -47,7 +47,7 @@ def plan(design: Design, solver: str = "auto", *, needs_factor: bool = True) -> 
             raise InputError(f"The iterative solver cannot estimate anything but effects. {remedy}")
         return iterative
 
-    if solver == "dense" or not is_sparse:
+    if solver == "dense" or not is_sparse or (solver == "auto" and _is_denser_than_records(design)):
         direct, work = _dense_plan(design)
     else:
         core = sum(term.relationship.dense_core * len(term.effects) for term in design.terms.values())
@@ -65,6 +65,11 @@ def plan(design: Design, solver: str = "auto", *, needs_factor: bool = True) -> 
     if solver == "auto" and work > REML_LIMIT:
         raise SizeError(f"{job} would take hours for each round of REML. {remedy}")
     return direct
+
+
+def _is_denser_than_records(design: Design) -> bool:
+    """The inverse of a product is dense among all the crosses, which may be far more than those with records."""
+    return any(term.stated.margins and term.relationship.dense_core > len(design) for term in design.terms.values())
 
 
 def _dense_plan(design: Design) -> tuple[Plan, float]:

@@ -22,7 +22,7 @@ from genoval.terms.specification import RESIDUAL
 def first_alike(design: Design) -> Integers:
     """For each observation, the one of the same trait in the first record of its cell."""
     count, pairs = len(design), design.residual
-    traits = sparse.csr_array((np.ones(count), design.trait, np.arange(count + 1)))
+    traits = sparse.csr_array((np.ones(count), pairs.trait, np.arange(count + 1)))
     entries = sparse.hstack([traits, *(term.incidence for term in design.terms.values())], format="csr")
     table = pd.DataFrame({"column": entries.indices, "value": entries.data})
     # A record's key is the sum of its entries' 64-bit hashes.

@@ -100,7 +100,7 @@ class SpectralSolver(WhitenedSolver):
 
     @staticmethod
     def cost(design: Design) -> Cost | None:
-        if design.is_threshold or len(design.terms) != 1:
+        if design.is_threshold or len(design.terms) != 1 or len(design.specification.residual_classes) > 1:
             return None
         (term,), pairs, traits = design.terms.values(), design.residual, len(design.traits)
         if len(term.effects) != traits or (np.diff(term.incidence.indptr) != 1).any():

@@ -14,7 +14,7 @@ from genoval.linalg.cholesky import SparseCholesky
 from genoval.models.design import Design, Variances
 from genoval.models.fit import fit_design
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import named_combinations, predictands
+from genoval.models.predictand import Predictand, by_environment, named_combinations, predictands
 from genoval.models.predictor import Predictor
 from genoval.models.tables import estimate_tables
 from genoval.validation.heldout.folds import Fold
@@ -38,12 +38,7 @@ def run_fold(frame: ModelFrame, fold: Fold, variances: Variances | None, solver:
     """`draws` are simulated training observations. They give the intervals, and touch no estimate."""
     design, ids = frame.design, frame.ids
     trained, heldout = ids[fold.training].unique(), ids[fold.heldout].unique()
-    training = design.subset(fold.training)
-    # Whatever a relationship learns from data, such as the markers' scaling, is learned from the training part.
-    terms = {
-        name: replace(own, relationship=own.relationship.trained_on(trained)) for name, own in training.terms.items()
-    }
-    training = replace(training, terms=terms)
+    training = design.subset(fold.training).retrained()
     try:
         predictor = fit_design(training, variances, solver)
         linear = fit_design(as_linear(training), None, solver) if design.is_threshold else predictor
@@ -72,7 +67,8 @@ def run_fold(frame: ModelFrame, fold: Fold, variances: Variances | None, solver:
         "individuals_in_both": int(heldout.isin(trained).sum()),
     }
     genetic = training.term_of(named_combinations(design)[0].leading)
-    closest = closest_relatives(genetic.relationship, trained, heldout) if genetic.is_related else {}
+    is_theirs = genetic.is_related and heldout.isin(genetic.relationship.ids).all()  # and not their parents'
+    closest = closest_relatives(genetic.relationship, trained, heldout) if is_theirs else {}
     parents = {role: own[design.record] for role, own in frame.records.parents.items()}
     tables = {
         "predictions": pd.DataFrame(predictions),
@@ -118,9 +114,9 @@ def predicted_parts(predictor: Predictor, design: Design, rows: Mask) -> tuple[F
 
 
 def breeding_values(predictor: Predictor, design: Design, rows: Mask) -> Floats:
-    """For each observation, its individual's genetic value on its trait."""
+    """For each observation, its individual's genetic value on its trait, in its environment."""
     values = np.full(rows.sum(), np.nan)
-    for predictand in predictands(design):
+    for predictand in [*predictands(design), *(Predictand.of(design, own) for own in by_environment(design))]:
         carriers = predictand.carriers()[rows]
         values[np.diff(carriers.indptr) > 0] = predictor.predict(predictand.target)[carriers.indices, 0]
     return values

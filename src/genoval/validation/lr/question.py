@@ -13,7 +13,7 @@ from genoval.common.errors import InputError, check_choice, some
 from genoval.common.ids import as_ids, locate
 from genoval.common.plain import listed
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import predictands
+from genoval.models.predictand import by_environment, predictands
 from genoval.models.records import Records, check_aligned
 from genoval.relationships.single_step import SingleStepRelationship
 from genoval.terms.combination import TOTAL
@@ -23,6 +23,11 @@ from genoval.validation.lr.statistics import FEWEST_FOCAL
 from genoval.validation.splits import Split
 
 FOCAL_VARIANCES = ("relationship", "inbreeding")
+MOST_ENVIRONMENTS = 30  # that are validated one by one unasked
+
+
+class TooFewFocal(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -129,6 +134,20 @@ class FocalOptions:
     cluster: str | pd.Series | None = None
     focal_variance: Any = None
 
+    def by_default(self, frames: list[ModelFrame], split: Split) -> list[Question]:
+        """About the genetic value: overall, and in each environment that has enough focal individuals."""
+        by_model = [dict.fromkeys(own.name for own in by_environment(frame.design)) for frame in frames]
+        shared = [name for name in by_model[0] if all(name in own for own in by_model)]
+        found, errors = [], []
+        for effect in [None, *(shared if len(shared) <= MOST_ENVIRONMENTS else ())]:
+            try:
+                found += self.questions(frames, split, effect)
+            except TooFewFocal as error:
+                errors.append(error)
+        if not found:
+            raise InputError(str(errors[0]))
+        return found
+
     def questions(self, frames: list[ModelFrame], split: Split, effect: str | None) -> list[Question]:
         """One for each trait that has the effect. The first model's records decide who is meant."""
         frame, records = frames[0], frames[0].records
@@ -153,7 +172,7 @@ class FocalOptions:
             choice = _own(self.focal, trait, name)
             ids = usual if choice is None else chosen_ids(choice, records, predicted, "`focal`")
             if len(ids) < FEWEST_FOCAL:
-                raise InputError(
+                raise TooFewFocal(
                     f"The split removes {len(np.unique(frame.design.record[split.removed]))} records and gives "
                     f"{len(ids)} focal individuals ({some(ids) or 'none'}); at least {FEWEST_FOCAL} are needed. "
                     "By default they are those that lose all their records. Remove more, or name them with "
