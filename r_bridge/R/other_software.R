@@ -30,7 +30,7 @@
 #' @export
 gv_validate_predictions <- function(whole, partial, focal, model, remove, base, column, trait, effect, phenotypes,
                                     heritability, genetic_variance, focal_variance, interval, level, cluster,
-                                    resamples, variances, solver, seed, by, progeny) {
+                                    resamples, variances, solver, seed, by, progeny, bias_margin, dispersion_margin) {
   arguments <- supplied(except = c(RULES, COLUMN_OPTIONS))
   call_with_rules("validate_predictions", arguments[["model"]], arguments)
 }
@@ -60,7 +60,7 @@ gv_validate_predictions <- function(whole, partial, focal, model, remove, base, 
 #' }
 #' @export
 gv_validationf90 <- function(parameter_file, partial_data, base, interval, level, resamples, tune, solver, seed,
-                             by, progeny) {
+                             by, progeny, bias_margin, dispersion_margin) {
   parameter_file <- parameter_files(parameter_file)
   call_python("validationf90", supplied())
 }
@@ -75,7 +75,7 @@ gv_fit_blupf90 <- function(parameter_file, reml, tune, solver, level) {
 #' @rdname gv_validationf90
 #' @export
 gv_validate_blupf90 <- function(parameter_file, partial_data, base, reml, interval, level, resamples, tune, solver,
-                                seed, by, progeny) {
+                                seed, by, progeny, bias_margin, dispersion_margin) {
   parameter_file <- parameter_files(parameter_file)
   call_python("validate_blupf90", supplied())
 }

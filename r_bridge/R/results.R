@@ -55,7 +55,7 @@ headline <- function(x) {
     if (identical(table$trait, table$with_trait)) table$with_trait <- NULL
     constant <- vapply(table, function(column) length(unique(column)) == 1, NA)
     empty <- vapply(table, function(column) all(column %in% c(NA, "", "FALSE")), NA)
-    details <- c("focal_variance", "in_genetic_sd", "monte_carlo_error")
+    details <- c("focal_variance", "in_genetic_sd", "monte_carlo_error", "chance_limit")
     labels <- setdiff(LABELS, c("trait", if ("against" %in% names(table)) "model"))
     table[!(empty | constant & names(table) %in% labels | names(table) %in% details)]
   })

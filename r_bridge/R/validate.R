@@ -1,7 +1,7 @@
 #' Validate predictions by the LR method
 #'
 #' Sets the predictions made without some records against those made with them,
-#' and gives their bias, dispersion, ratio of accuracies, reliability and
+#' and gives their accuracy, bias, dispersion, ratio of accuracies, reliability and
 #' predictivity, each with an interval that allows for relatives.
 #'
 #' `remove`, `focal` and `base` are evaluated as in [subset()], among the columns of
@@ -21,11 +21,13 @@
 #' @param base Ids or a rule for the individuals whose mean is zero in both runs.
 #' @param by A column, for statistics within each of its subgroups too.
 #' @param effect The random effects to validate, such as `"maternal"`.
-#' @param focal_variance What reliability is relative to: `"relationship"`,
+#' @param focal_variance What reliability is relative to: `"data"`, `"relationship"`,
 #'   `"inbreeding"`, a number, or a named list of those by trait.
 #' @param interval One or more of `"calibrated"`, `"exact"`, `"approx"` and `"boot"`.
 #' @param cluster A column of families, which the bootstrap then resamples whole.
 #' @param resamples The number of bootstrap samples.
+#' @param bias_margin,dispersion_margin The largest faults that do not matter: a bias in genetic
+#'   standard deviations, and a slope's distance from 1. Both are 0.1 by default.
 #' @param seed For all random draws. R's own seed plays no part.
 #' @inheritParams gv_fit
 #' @return A list of data frames, of which `statistics` is the main one. See
@@ -38,7 +40,8 @@
 #' plot(lr)
 #' @export
 gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, effect, focal_variance,
-                        interval, level, cluster, resamples, variances, held, solver, seed) {
+                        interval, level, cluster, resamples, variances, held, solver, seed,
+                        bias_margin, dispersion_margin) {
   call_with_rules("validate", models, supplied(except = c(RULES, COLUMN_OPTIONS)))
 }
 
@@ -52,6 +55,7 @@ gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, 
 #' @param remove A rule for the records to hold out, as in [gv_validate()].
 #' @param time,cutoff A column of dates or numbers, and the values from which on to hold out.
 #'   `gv_cv()` goes forward in time, predicting each period from those before it.
+#' @param dispersion_margin How far the slope of phenotypes on predictions may be from 1 without mattering.
 #' @param fraction The share of the records to hold out at random.
 #' @param by A column of families or groups, each of which is held out whole.
 #' @param repeats How many random splits or deals.
@@ -64,12 +68,13 @@ gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, 
 #' gv_holdout(model, remove = generation == 4)
 #' coef(gv_cv(model, folds = 2, by = herd))
 #' @export
-gv_holdout <- function(models, remove, time, cutoff, fraction, by, repeats, level, variances, held, solver, seed) {
+gv_holdout <- function(models, remove, time, cutoff, fraction, by, repeats, level, variances, held, solver, seed,
+                       dispersion_margin) {
   call_with_rules("holdout", models, supplied(except = c(RULES, COLUMN_OPTIONS)))
 }
 
 #' @rdname gv_holdout
 #' @export
-gv_cv <- function(models, folds, by, repeats, time, cutoff, level, variances, held, solver, seed) {
+gv_cv <- function(models, folds, by, repeats, time, cutoff, level, variances, held, solver, seed, dispersion_margin) {
   call_with_rules("cross_validate", models, supplied(except = COLUMN_OPTIONS))
 }

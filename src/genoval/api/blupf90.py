@@ -80,6 +80,8 @@ def validationf90(
     progeny: int | None = None,
     interval: Intervals | None = None,
     level: float = 0.95,
+    bias_margin: float = 0.1,
+    dispersion_margin: float = 0.1,
     resamples: int | None = None,
     tune: Tune | None = None,
     solver: Solver = "auto",
@@ -93,11 +95,14 @@ def validationf90(
     by: the position of a column in the data file, for statistics within each of its subgroups too.
     progeny: judge, instead of the listed animals, the parents with at least this many recorded progeny, all removed.
     interval: one or more of "calibrated", "exact", "approx" and "boot", in place of OPTION se.
+    bias_margin, dispersion_margin: as in `validate`.
     resamples: in place of OPTION nrepboot.
     tune, solver: as in `fit_blupf90`, for the intervals that need the model's equations.
     """
     arguments = {"partial_data": partial_data, "base": base, "tune": tune, "by": by, "progeny": progeny}
-    job, described = _job(parameter_file, arguments, interval, None, level, resamples, seed)
+    job, described = _job(
+        parameter_file, arguments, interval, None, level, resamples, seed, bias_margin, dispersion_margin
+    )
     return Result("validation", *job.of_solutions(solver), _provenance("validationf90", parameter_file, **described))
 
 
@@ -111,6 +116,8 @@ def validate_blupf90(
     reml: bool = False,
     interval: Intervals | None = None,
     level: float = 0.95,
+    bias_margin: float = 0.1,
+    dispersion_margin: float = 0.1,
     resamples: int | None = None,
     tune: Tune | None = None,
     solver: Solver = "auto",
@@ -121,20 +128,29 @@ def validate_blupf90(
     The arguments are those of `validationf90` and `fit_blupf90`. Without OPTION se, intervals are calibrated.
     """
     arguments = {"partial_data": partial_data, "base": base, "tune": tune, "by": by, "progeny": progeny}
-    job, described = _job(parameter_file, arguments, interval, "calibrated", level, resamples, seed)
+    job, described = _job(
+        parameter_file, arguments, interval, "calibrated", level, resamples, seed, bias_margin, dispersion_margin
+    )
     made = _provenance("validate_blupf90", parameter_file, **described, reml=reml)
     return Evaluation("validation", *job.of_own_runs(reml, solver), made)
 
 
 def _job(
-    files: Any, arguments: dict[str, Any], kinds: Any, usual: str | None, level: float, resamples: int | None, seed: int
+    files: Any,
+    arguments: dict[str, Any],
+    kinds: Any,
+    usual: str | None,
+    level: float,
+    resamples: int | None,
+    seed: int,
+    *margins: float,
 ) -> tuple[Job, dict[str, Any]]:
     """And the options that it runs with. The first file's OPTION lines stand in for those that were not given."""
     named = files if isinstance(files, Mapping) else {"": files}
     requests = {name: Request(file, **arguments) for name, file in named.items()}
     asked = next(iter(requests.values())).asked
     kinds = asked.interval or usual if kinds is None else kinds
-    options = IntervalOptions.of(kinds, level, asked.resamples if resamples is None else resamples, seed)
+    options = IntervalOptions.of(kinds, level, asked.resamples if resamples is None else resamples, seed, *margins)
     base = {"base": asked.base_file} if arguments["base"] is None else {}
     job = Job({str(name) or own.model.name: own for name, own in requests.items()}, options)
     return job, arguments | base | options.described

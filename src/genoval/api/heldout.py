@@ -9,7 +9,7 @@ from genoval.api.model import Models, given_variances, model_of
 from genoval.api.options import Cutoffs, Folds, GivenVariances, Rule, Solver
 from genoval.api.results import Result, provenance
 from genoval.common.findings import merged_notes
-from genoval.validation.comparison import check_level
+from genoval.validation.comparison import check_level, check_margins
 from genoval.validation.heldout.folds import Fold, cross_validation_folds, holdout_folds
 from genoval.validation.heldout.run import check_comparable, heldout_tables
 
@@ -24,6 +24,7 @@ def holdout(
     by: str | None = None,
     repeats: int = 1,
     level: float = 0.95,
+    dispersion_margin: float = 0.1,
     variances: GivenVariances | None = None,
     held: GivenVariances | None = None,
     solver: Solver = "auto",
@@ -39,12 +40,13 @@ def holdout(
     fraction: instead, a share of the records, held out at random. An individual's records stay together.
     by: with `fraction`, a column of families or groups to hold out whole.
     repeats: with `fraction`, how many random splits.
+    dispersion_margin: how far the slope of phenotypes on predictions may be from 1 without mattering.
     variances, held, solver: as in `Model.fit`. Given variances are used in every training part.
     executor: any `concurrent.futures` executor, to run the models and splits on.
     """
     options = {"remove": remove, "time": time, "cutoff": cutoff, "fraction": fraction, "by": by, "repeats": repeats}
     return _evaluate(
-        all_held(by_name(models), held, variances), holdout_folds, level, variances, solver, seed, executor, options
+        all_held(by_name(models), held, variances), holdout_folds, level, dispersion_margin, variances, solver, seed, executor, options
     )
 
 
@@ -57,6 +59,7 @@ def cross_validate(
     time: str | None = None,
     cutoff: Cutoffs | None = None,
     level: float = 0.95,
+    dispersion_margin: float = 0.1,
     variances: GivenVariances | None = None,
     held: GivenVariances | None = None,
     solver: Solver = "auto",
@@ -75,7 +78,7 @@ def cross_validate(
     return _evaluate(
         all_held(by_name(models), held, variances),
         cross_validation_folds,
-        level,
+        level, dispersion_margin,
         variances,
         solver,
         seed,
@@ -88,6 +91,7 @@ def _evaluate(
     models: Models,
     make_folds: Callable[..., list[Fold]],
     level: float,
+    margin: float,
     variances: GivenVariances | None,
     solver: Solver,
     seed: int,
@@ -95,6 +99,7 @@ def _evaluate(
     options: dict[str, Any],
 ) -> Result:
     check_level(level)
+    check_margins(margin)
     stated = {name: model_of(item) for name, item in by_name(models).items()}
     frames, first = {name: model.frame for name, model in stated.items()}, next(iter(stated.values()))
     check_comparable(frames)
@@ -102,5 +107,5 @@ def _evaluate(
     folds = make_folds(first.frame, **options, seed=seed)
     tables, notes = heldout_tables(frames, given, folds, level, solver, seed, executor)
     formulas = {name: model.formula for name, model in stated.items()}
-    made = provenance(formula=formulas, **options, level=level, seed=seed, scale=first.scale)
+    made = provenance(formula=formulas, **options, level=level, dispersion_margin=margin, seed=seed, scale=first.scale)
     return Result("prediction", tables, merged_notes({name: own.notes for name, own in stated.items()}) + notes, made)

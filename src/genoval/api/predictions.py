@@ -19,9 +19,10 @@ from genoval.common.tables import labelled, quantities, stacked
 from genoval.io import outside
 from genoval.io.predictions import PredictionFile, Predictions, read_predictions
 from genoval.validation.lr.evidence import RUNS, SHARED_BASE, check_runs_differ
-from genoval.validation.lr.focal import Focal, Runs
+from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.question import FocalOptions
 from genoval.validation.lr.run import lr_tables
+from genoval.validation.lr.runs import Runs
 from genoval.validation.lr.table import IntervalOptions
 from genoval.validation.splits import splits_of
 
@@ -48,6 +49,8 @@ def validate_predictions(
     focal_variance: FocalVariance | Mapping[str, FocalVariance] | None = None,
     interval: Intervals | None = None,
     level: float = 0.95,
+    bias_margin: float = 0.1,
+    dispersion_margin: float = 0.1,
     cluster: str | pd.Series | Mapping[Any, Any] | None = None,
     resamples: int = 10_000,
     variances: GivenVariances | None = None,
@@ -74,9 +77,10 @@ def validate_predictions(
         predictions) and "boot" need none, and treat the individuals as unrelated.
         By default calibrated, or none.
     by, cluster: subgroups, and families for the bootstrap: a column of the whole table or the model, or labels by id.
+    bias_margin, dispersion_margin: as in `validate`.
     variances, solver: for the model, as in `Model.fit`.
     """
-    options = IntervalOptions.of(interval, level, resamples, seed)
+    options = IntervalOptions.of(interval, level, resamples, seed, bias_margin, dispersion_margin)
     named = {} if model is None else by_name(model)
     sets = _sets(whole, partial, list(named))
     frames = [model_of(item).frame for item in named.values()]
@@ -111,7 +115,7 @@ def validate_predictions(
         }
         notes[name] = [Note(text, "reading") for own in pair for text in own.notes]
         if fits:
-            models = [Focal.of(both_runs[followed[name]], question, seed) for question in questions]
+            models = Focal.all_of(fits[followed[name]].model.frame, both_runs[followed[name]], questions, seed)
             found, counts["departure from the model's BLUP, in its SDs"], remark = outside.beside(
                 pair, questions, models, options.need_model
             )

@@ -17,9 +17,10 @@ from genoval.models.components import Components
 from genoval.models.predictand import named_combinations
 from genoval.models.predictor import Predictor
 from genoval.validation.lr.evidence import Evidence
-from genoval.validation.lr.focal import Runs
+from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.question import FocalOptions, Question
 from genoval.validation.lr.run import Source, lr_tables
+from genoval.validation.lr.runs import Runs
 from genoval.validation.lr.table import IntervalOptions
 from genoval.validation.splits import check_same_rows, splits_of
 
@@ -35,9 +36,11 @@ def validate(
     base: Individuals | None = None,
     by: str | None = None,
     effect: str | Sequence[str] | None = None,
-    focal_variance: FocalVariance | Mapping[str, FocalVariance] = "relationship",
+    focal_variance: FocalVariance | Mapping[str, FocalVariance] = "data",
     interval: Intervals = "calibrated",
     level: float = 0.95,
+    bias_margin: float = 0.1,
+    dispersion_margin: float = 0.1,
     cluster: str | None = None,
     resamples: int = 10_000,
     variances: GivenVariances | None = None,
@@ -56,14 +59,17 @@ def validate(
     progeny: instead of `focal`, the parents with at least this many recorded progeny, all of them removed.
     base: individuals whose mean is taken as zero in both runs, for the bias.
     by: a column, for statistics within each of its subgroups too.
-    effect: the random effects to validate, such as "maternal". By default the genetic one.
-    focal_variance: what reliability is relative to: "relationship", "inbreeding", a number, or a dict by trait.
+    effect: the random effects to validate, such as "maternal". By default the total of an individual's
+        related effects.
+    focal_variance: what reliability is relative to: "data", "relationship", "inbreeding", a number, or a dict by trait.
     interval: one or more of "calibrated", "exact", "approx" and "boot". Only the first allows fully for relatives.
+    bias_margin, dispersion_margin: the largest faults that do not matter: in genetic SDs, and as a slope's
+        distance from 1.
     cluster: a column of families, which the bootstrap then resamples whole.
     variances, held, solver: as in `Model.fit`. Both runs use the same variances.
     executor: any `concurrent.futures` executor, to run the models and cut-offs on.
     """
-    options = IntervalOptions.of(interval, level, resamples, seed)
+    options = IntervalOptions.of(interval, level, resamples, seed, bias_margin, dispersion_margin)
     asked = FocalOptions(focal=focal, progeny=progeny, base=base, by=by, cluster=cluster, focal_variance=focal_variance)
     if not all(isinstance(name, str) for name in listed(effect)):
         raise InputError("`effect` must be the name of a random effect, or a list of names.")
@@ -106,8 +112,8 @@ def validate(
 
 
 def _evidence(fitted: Fit, removed: Mask, questions: list[Question], seed: int) -> list[Evidence]:
-    runs = Runs.without(fitted.predictor, removed)
-    return [Evidence.fitted(runs, question, seed) for question in questions]
+    models = Focal.all_of(fitted.model.frame, Runs.without(fitted.predictor, removed), questions, seed)
+    return list(map(Evidence.fitted, models, questions))
 
 
 def paired(fits: Mapping[str, Fit]) -> dict[str, Predictor]:

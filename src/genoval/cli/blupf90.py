@@ -30,8 +30,9 @@ run_options = together(
     file_option("--partial-data", "The partial run's data. By default, all but the focal animals' records."),
     file_option("--base-ids", "The renumbered ids of a base group for the bias."),
 )
+MARGINS = ("bias_margin", "dispersion_margin")
 FOR_FITTING = ("reml", "tune", "solver", "level")
-FOR_VALIDATING = (*FOR_FITTING, "partial_data", "base_ids", "by", "progeny", "interval", "resamples", "seed")
+FOR_VALIDATING = (*FOR_FITTING, "partial_data", "base_ids", "by", "progeny", "interval", "resamples", "seed", *MARGINS)
 
 
 @click.command()

@@ -35,7 +35,7 @@ from genoval.cli.score import fit_and_keep, keeping_options
 @click.option("--base", metavar="RULE", help="The base group for the bias.")
 @click.option("--by", metavar="COLUMN", help="Also give the statistics within each subgroup.")
 @click.option("--effect", metavar="NAME", multiple=True, help="The random effect to validate, such as maternal.")
-@click.option("--focal-variance", metavar="CHOICE", help="relationship, inbreeding or a number.")
+@click.option("--focal-variance", metavar="CHOICE", help="data, relationship, inbreeding or a number.")
 @interval_options
 @click.option("--cluster", metavar="COLUMN", help="Families, which the bootstrap resamples whole.")
 @fit_options

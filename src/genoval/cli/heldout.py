@@ -6,7 +6,14 @@ import click
 
 import genoval as gv
 from genoval.cli.job import run
-from genoval.cli.options import data_options, fit_options, output_options, split_options, together
+from genoval.cli.options import (
+    data_options,
+    dispersion_margin_option,
+    fit_options,
+    output_options,
+    split_options,
+    together,
+)
 
 random_options = together(
     click.option("--by", metavar="COLUMN", help="Families or groups to hold out whole, such as sire."),
@@ -19,6 +26,7 @@ random_options = together(
 @split_options
 @click.option("--fraction", type=float, help="Hold out this share of the records, at random.")
 @random_options
+@dispersion_margin_option
 @fit_options
 @output_options
 def holdout(**options: Any) -> None:
@@ -32,6 +40,7 @@ def holdout(**options: Any) -> None:
 @random_options
 @click.option("--time", metavar="COLUMN", help="Go forward: predict each period from those before it.")
 @click.option("--cutoff", multiple=True, help="Where a period starts. It can be repeated.")
+@dispersion_margin_option
 @fit_options
 @output_options
 def cv(**options: Any) -> None:

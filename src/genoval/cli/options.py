@@ -149,7 +149,12 @@ split_options = together(
     click.option("--cutoff", multiple=True, help="Leave out the records from this time on. It can be repeated."),
 )
 
+dispersion_margin_option = click.option(
+    "--dispersion-margin", type=float, help="How far a slope may be from 1 without mattering, such as 0.1."
+)
 interval_options = together(
+    click.option("--bias-margin", type=float, help="The largest bias that does not matter, in genetic SDs."),
+    dispersion_margin_option,
     click.option(
         "--interval", metavar="KIND", multiple=True, help="calibrated, exact, approx or boot. It can be repeated."
     ),

@@ -22,7 +22,7 @@ from genoval.cli.options import (
 FORMATS = "a table with ids, a PLINK 2 .sscore, or a named vector or a qgg, BGLR or rrBLUP fit as .rds."
 # The others describe a model.
 OWN = ["focal", "base", "column", "trait", "effect", "heritability", "genetic_variance", "focal_variance"]
-OWN += ["interval", "resamples", "cluster", "by", "progeny", "level", "seed"]
+OWN += ["interval", "resamples", "cluster", "by", "progeny", "level", "seed", "bias_margin", "dispersion_margin"]
 
 
 @click.command("validate-predictions")
@@ -45,7 +45,9 @@ OWN += ["interval", "resamples", "cluster", "by", "progeny", "level", "seed"]
 @file_option("--adjusted-phenotypes", "Ids and phenotypes adjusted for fixed effects, for predictivity.")
 @click.option("--heritability", type=float, help="Of those phenotypes.")
 @click.option("--genetic-variance", type=float, help="For reliability, without a model.")
-@click.option("--focal-variance", metavar="CHOICE", help="A number; with a model also relationship or inbreeding.")
+@click.option(
+    "--focal-variance", metavar="CHOICE", help="A number; with a model also data, relationship or inbreeding."
+)
 @interval_options
 @click.option("--cluster", metavar="COLUMN", help="Families, which the bootstrap resamples whole.")
 @level_option

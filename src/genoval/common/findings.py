@@ -5,8 +5,21 @@ from typing import Any, Literal
 
 import pandas as pd
 
-# The codes of notes that change how a verdict must be read.
-CAUTIONS = frozenset({"absorbed-shift", "off-scale"})
+# The codes of notes that undermine a verdict, and its topics. A report sets them beside it.
+CAUTIONS = {
+    "absorbed-shift": ("Bias",),
+    "shared-base": ("Bias",),
+    "mixed-focal": ("Accuracy", "Bias", "Dispersion"),
+    "departs-from-model": ("Bias", "Dispersion"),
+    "no-permanent-effect": ("Accuracy", "Dispersion", "Heritability"),
+    "duplicates": ("Accuracy", "Heritability", "Skill"),
+    "zero-variance": ("Heritability", "Skill"),
+    "barely-identified": ("Heritability",),
+    "total": ("Accuracy", "Reliability"),
+    "divided-individuals": ("Skill",),
+    "not-estimable": ("Skill",),
+    "no-evident-variance": ("Skill",),
+}
 
 
 class Note(str):

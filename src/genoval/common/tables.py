@@ -8,8 +8,8 @@ import pandas as pd
 Tables = dict[str, pd.DataFrame]
 
 _STATISTICS = (
-    "trait effect statistic interval estimate se lower upper expected n_focal n_used focal_variance in_genetic_sd "
-    "monte_carlo_error note cutoff"
+    "trait effect statistic interval estimate se lower upper expected p_value chance_limit n_focal n_used "
+    "focal_variance in_genetic_sd monte_carlo_error note cutoff"
 )
 # In order, after `model`. A result has the tables, and a table the columns, that apply to it.
 COLUMNS = {

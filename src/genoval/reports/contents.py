@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from genoval.common.findings import Findings
+from genoval.common.findings import CAUTIONS, Findings
 from genoval.reports import (
     check,
     crosscheck,
@@ -18,7 +18,7 @@ from genoval.reports import (
 )
 from genoval.reports.document import Document, Section, Table, Verdict
 from genoval.reports.tables import tabulate
-from genoval.reports.wording import heading
+from genoval.reports.wording import MOST_LISTED, heading
 
 Builder = Callable[[Findings], Section | None]
 
@@ -139,7 +139,14 @@ def short_document(findings: Findings) -> Document:
 def _document(findings: Findings, sections: list[Section]) -> Document:
     kind = kind_of(findings)
     verdicts = kind.verdicts(findings) + crosscheck.verdicts(findings)  # any result may carry a cross-check
+    verdicts = [replace(own, details=own.details + _cautions(findings, own.topic)) for own in verdicts]
     return Document(kind.title, kind.subtitle(findings), verdicts, sections)
+
+
+def _cautions(findings: Findings, topic: str) -> list[str]:
+    notes = zip(findings.notes, findings.note_codes, strict=True)
+    found: list[str] = [note for note, code in notes if topic in CAUTIONS.get(code, ())]
+    return found if len(found) <= MOST_LISTED else [*found[:2], f"The notes have {len(found) - 2} more such cautions."]
 
 
 def _built(builders: Sequence[Builder], findings: Findings) -> list[Section]:

@@ -57,10 +57,14 @@ def _heritability(findings: Findings) -> Verdict | None:
         detail = f"Intervals are at the {percent(level_of(findings))} level."
     else:
         detail = "The variances were given, so it has no interval."
+    has_total = shares.groupby(["model", "trait"])["component"].transform(lambda own: "total" in own.to_numpy())
+    shares = shares[~has_total.astype(bool) | (shares["component"] == "total")].replace(
+        {"component": {"total": "genetic"}}
+    )
     values, components = (for_each(shares.rename(columns={"component": "effect"})), shares["component"].unique())
     if list(components) == ["genetic"]:
         headline = f"Heritability{scale} is {values}."
-        details = ["It is the share of the variance between records that is genetic.", detail]
+        details = ["It is the genetic share of the variance between records, after the fixed effects.", detail]
     else:
         whose = "" if "component" in keys else f" due to {components[0]}"
         headline, details = f"The share of the variance{scale}{whose} is {values}.", [detail]
@@ -71,6 +75,9 @@ def _reliability(findings: Findings) -> Verdict | None:
     values = findings.tables.get("breeding_values")
     if values is None or values["reliability"].isna().all():
         return None
+    values = (
+        values[values["effect"] == "total"] if values.groupby("model")["effect"].first().eq("total").all() else values
+    )
     keys, lines, means = varying(values), [], []
     for name, rows in cases(values.dropna(subset="reliability"), keys):
         by_records = rows["reliability"].groupby(rows["records"] > 0).agg(["mean", "size"]).iloc[::-1]

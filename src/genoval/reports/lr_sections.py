@@ -27,21 +27,23 @@ from genoval.reports.wording import (
     varying,
 )
 
-MOST_IN_FULL = 30  # rows of statistics; beyond that an overview comes first, and the rest in an appendix
+MOST_IN_FULL = 36  # rows of statistics; beyond that an overview comes first, and the rest in an appendix
 MOST_FOREST_ROWS = 40
 MEANINGS = {
+    "accuracy": "the correlation of the partial predictions with the true values, as the removed records show it.",
     "bias": "the mean of partial minus whole predictions. Above 0, early predictions are too high.",
     "dispersion": "the slope of whole on partial predictions. Below 1 they are inflated, above 1 deflated.",
     "ratio_of_accuracies": "their correlation: the partial run's accuracy over the whole run's.",
-    "reliability": "their covariance over the focal genetic variance: the squared accuracy.",
+    "reliability": "their covariance over the focal genetic variance: the squared accuracy, if the model is right.",
     "predictivity": "the correlation of partial predictions with adjusted phenotypes, over the square root "
-    "of the heritability: the accuracy.",
+    "of the heritability. Selection lowers it.",
 }
 AXES = {
     "dispersion": "Slope (below 1: inflated)",
     "ratio_of_accuracies": "Correlation",
     "reliability": "Squared accuracy",
-    "predictivity": "Accuracy",
+    "predictivity": "Correlation over h",
+    "accuracy": "Correlation with the true values",
 }
 READINGS = {"bias": ("too low", "too high"), "dispersion": ("inflated", "deflated")}
 LEGEND = "Dots are estimates and lines their {} intervals. Black ticks are what the model expects."
@@ -56,18 +58,19 @@ def subtitle(findings: Findings) -> str:
         split = f", predicted without the records from {options['time']} {joined(cutoffs)} on"
     elif isinstance(rule := options.get("remove"), str) and not record.UNRECORDED.fullmatch(rule):
         split = f", predicted without the records where {rule}"
-    effects = [] if set(table["effect"]) == {"genetic"} else [f"Effects: {joined(table['effect'].unique())}."]
+    effects = [] if set(table["effect"]) <= {"genetic", "total"} else [f"Effects: {joined(table['effect'].unique())}."]
     return " ".join([subject(table), *effects, f"{focal} focal individuals{split}."])
 
 
 def statistics(findings: Findings) -> Section:
-    rows = judged(findings.tables["statistics"])
+    rows = judged(findings.tables["statistics"], level_of(findings))
     table = _in_full(findings, rows) if len(rows) <= MOST_IN_FULL else _overview(findings, rows, "The appendix has")
     blocks: list[Block] = [
         table,
         Paragraph(
             "The focal individuals are predicted twice: from the partial data, which lack the removed "
-            "records, and from the whole data. Expected values are those of a correct model."
+            "records, and from the whole data. Expected values are those of a correct model, given the partial "
+            "data, so selection raises no alarm."
         ),
         Items([f"{heading(name)} is {meaning}" for name, meaning in MEANINGS.items()]),
     ]
@@ -75,14 +78,14 @@ def statistics(findings: Findings) -> Section:
 
 
 def appendix(findings: Findings) -> Section | None:
-    if len(rows := judged(findings.tables["statistics"])) <= MOST_IN_FULL:
+    if len(rows := judged(findings.tables["statistics"], level_of(findings))) <= MOST_IN_FULL:
         return None
     return Section("Appendix: every statistic", [_in_full(findings, rows)])
 
 
 def _in_full(findings: Findings, rows: pd.DataFrame) -> Table:
     groups = [*varying(rows, ["trait", "effect", "cutoff", "subgroup"]), "statistic"]
-    groups += varying(rows, ["model", "interval"])
+    groups += varying(rows.query("statistic != 'accuracy'"), ["model", "interval"])
     rows, cells = in_order(rows, groups), []
     bias_places = _bias_places(rows)
     for row in rows.itertuples():
@@ -92,8 +95,11 @@ def _in_full(findings: Findings, rows: pd.DataFrame) -> Table:
             | {
                 "statistic": heading(row.statistic),
                 "estimate": number(row.estimate, places),
-                f"{percent(level_of(findings))} interval": span(row.lower, row.upper, places, row.expected),
+                f"{percent(level_of(findings))} interval": span(
+                    row.lower, row.upper, places, row.expected if row.statistic in READINGS else np.nan
+                ),
                 "expected": number(row.expected, 0 if row.statistic in READINGS else places),
+                "p": _p_value(getattr(row, "p_value", np.nan)),
                 "Monte Carlo error": number(row.monte_carlo_error, decimals(row.monte_carlo_error, 1))
                 if row.monte_carlo_error
                 else "",
@@ -104,11 +110,19 @@ def _in_full(findings: Findings, rows: pd.DataFrame) -> Table:
     caption = [f"Bias is in {units(findings, traits[0] if len(traits) == 1 else 'each trait')}."]
     if (rows["monte_carlo_error"] > 0).any():
         caption.append("The Monte Carlo error is the standard error of an interval's half-width.")
-    counts = rows.groupby(rows["statistic"] == "predictivity")["n_used"].agg(lambda n: extent(n, 0))
+    counts = (
+        rows.query("statistic != 'accuracy'")
+        .groupby(rows["statistic"] == "predictivity")["n_used"]
+        .agg(lambda n: extent(n, 0))
+    )
     if counts.nunique() > 1 and rows.loc[rows["statistic"] == "predictivity", "estimate"].notna().any():
         caption.append(f"Predictivity rests on the {counts[True]} focal individuals with a removed record.")
     caption += independence_cautions(findings, rows)
     return tabulate(pd.DataFrame(cells), " ".join(caption + _reasons(rows)), groups=groups, most=600)
+
+
+def _p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else number(value, 3)
 
 
 def _bias_places(rows: pd.DataFrame) -> dict[str, int]:
@@ -146,8 +160,7 @@ def _overview(findings: Findings, rows: pd.DataFrame, rest: str) -> Table:
         line[row.statistic] = "* " * abs(row.side) + number(row.estimate, places)
     caption = [f"Bias is in {bias_unit}."]
     if rows["lower"].notna().any():
-        level = percent(level_of(findings))
-        caption.append(f"A star marks a {level} interval that excludes the expected value. {rest} the intervals.")
+        caption.append(f"A star marks a p-value under {number(1 - level_of(findings), 2)}. {rest} the intervals.")
     return tabulate(pd.DataFrame(lines.values()), " ".join(caption + _reasons(rows)), groups=keys, most=120)
 
 
@@ -170,7 +183,9 @@ def _forests(findings: Findings, name: str, rows: pd.DataFrame) -> Figure:
     if len(rows) > MOST_FOREST_ROWS * len(MEANINGS):
         rows = best_interval(rows)
     rows, bias_unit = _on_one_scale(findings, _coloured(findings, rows))
-    keys = varying(rows, ["trait", "effect", "cutoff", "subgroup", "model", "interval"]) or ["model"]
+    keys = varying(
+        rows.query("statistic != 'accuracy'"), ["trait", "effect", "cutoff", "subgroup", "model", "interval"]
+    ) or ["model"]
     panels = [
         forest(
             heading(statistic),
@@ -193,7 +208,7 @@ def _legend(findings: Findings, rows: pd.DataFrame) -> str:
 
 
 def intervals(findings: Findings) -> Section | None:
-    rows = judged(findings.tables["statistics"])
+    rows = judged(findings.tables["statistics"], level_of(findings))
     if varying(rows, ["cutoff"]) or rows["estimate"].isna().all():
         return None
     return Section("Estimates against expectation", [_forests(findings, "statistics", rows)])
@@ -270,7 +285,7 @@ def comparison(findings: Findings) -> Section | None:
 def subgroups(findings: Findings) -> Section | None:
     if (frame := findings.tables.get("subgroups")) is None:
         return None
-    rows = judged(best_interval(frame))
+    rows = judged(best_interval(frame), level_of(findings))
     blocks: list[Block] = [_overview(findings, rows, "The figure and the table subgroups have")]
     if rows["estimate"].notna().any():
         blocks.append(_forests(findings, "subgroups", rows))

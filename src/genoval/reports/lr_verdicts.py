@@ -1,5 +1,6 @@
 """What the LR statistics mean for this data, in plain words."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from genoval.common.findings import Findings
 from genoval.reports.document import Verdict
+from genoval.reports.weighing import Fault, estimate_lines, slope_fault, verdict
 from genoval.reports.wording import (
     MOST_LISTED,
     cases,
@@ -16,6 +18,7 @@ from genoval.reports.wording import (
     joined,
     label,
     level_of,
+    margin_of,
     named,
     number,
     percent,
@@ -29,15 +32,23 @@ BEST_FIRST = ("calibrated", "exact", "boot", "approx", "none")
 UNDECIDED = "The data cannot tell which model is better."
 
 
-def judged(statistics: pd.DataFrame) -> pd.DataFrame:
-    """With `side`: 1 or -1 where the interval lies above or below the expected value, and otherwise 0."""
-    above, below = statistics["lower"] > statistics["expected"], statistics["upper"] < statistics["expected"]
-    return statistics.assign(side=above.astype(int) - below.astype(int))
+def judged(statistics: pd.DataFrame, level: float) -> pd.DataFrame:
+    """With `side`: 1 or -1 where a statistic is detectably above or below its expected value, and otherwise 0.
+
+    Results of format 1 have no p-values, so their intervals decide.
+    """
+    is_outside = (statistics["lower"] > statistics["expected"]) | (statistics["upper"] < statistics["expected"])
+    is_detected = statistics["p_value"] < 1 - level if "p_value" in statistics else is_outside
+    return statistics.assign(
+        side=np.sign(statistics["estimate"] - statistics["expected"]).where(is_detected, 0).astype(int)
+    )
 
 
 def best_interval(statistics: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the most trustworthy kind of interval, on which the verdicts rest."""
-    return statistics[statistics["interval"] == min(statistics["interval"].unique(), key=BEST_FIRST.index)]
+    """The rows of the most trustworthy kind of interval, on which the verdicts rest. Accuracy has one kind only."""
+    is_accuracy = statistics["statistic"] == "accuracy"
+    best = min(statistics.loc[~is_accuracy, "interval"].unique(), key=BEST_FIRST.index)
+    return statistics[is_accuracy | (statistics["interval"] == best)]
 
 
 def places_for(row: Any, value: float, extra: int = 0) -> int:
@@ -48,9 +59,11 @@ def places_for(row: Any, value: float, extra: int = 0) -> int:
 
 
 def verdicts(findings: Findings) -> list[Verdict]:
-    rows = judged(best_interval(findings.tables["statistics"]))
+    rows = judged(best_interval(findings.tables["statistics"]), level_of(findings))
     each = dict(cases(rows, ["statistic"]))
-    found = [_bias(findings, each["bias"]), _dispersion(each["dispersion"]), _accuracy(findings, each)]
+    found = [_bias(findings, each["bias"]), _dispersion(findings, each["dispersion"])]
+    doubts = independence_cautions(findings, each["bias"].query("interval != 'exact'"))
+    found = [_accuracy(findings, each), *(replace(own, details=own.details + doubts) for own in found)]
     if rows["model"].nunique() > 1:
         found.append(_better_model(findings.tables.get("comparison")))
     return found + [Verdict("", caution) for caution in _cautions(findings, rows)]
@@ -65,94 +78,80 @@ def _bias(findings: Findings, rows: pd.DataFrame) -> Verdict:
     unit = f", in {units(findings, traits[0] if len(traits) == 1 else 'each trait')}"
     meaning = f"Bias is the mean of partial minus whole predictions{unit if len(rows) <= MOST_LISTED else ''}."
     overall = f"{extent(rows['in_genetic_sd'])} genetic SD" if rows["in_genetic_sd"].notna().any() else ""
-    return _against_target("Bias", "bias", rows, {1: "too high", -1: "too low"}, meaning, _lines(rows, texts, overall))
+    lines = estimate_lines(rows, texts, overall)
+    if rows["lower"].notna().any() and not overall:
+        state = "detectable" if rows["side"].any() else "not detectable"
+        headline = (
+            f"A bias is {state}{scope(rows[rows['side'] != 0], rows) if rows['side'].any() else ''}, but its size "
+            "cannot be weighed."
+        )
+        return Verdict("Bias", headline, ["That needs the genetic variance.", meaning], bool(rows["side"].any()), lines)
+    scale = (rows["in_genetic_sd"] / rows["estimate"]).fillna(0)
+    rows = rows.assign(**{name: rows[name] * scale for name in ("estimate", "lower", "upper")})
+    advice = (
+        "Compare the trend in both runs, and try groups or metafounders, a base group, or the missing fixed effect."
+    )
+    causes = {
+        1: f"Usual causes: a genetic trend that is overstated, or parents whose records were favoured. {advice}",
+        -1: f"Usual causes: selection on records that the model lacks, missing parents, or an omitted trend. {advice}",
+    }
+    margin = margin_of(findings, "bias_margin")
+    fault = Fault("Bias", 0, margin, " genetic SD", "a bias", {1: "too high", -1: "too low"}, causes, meaning)
+    return verdict(rows.assign(is_blind="absorbed-shift" in findings.note_codes), fault, lines)
 
 
-def _dispersion(rows: pd.DataFrame) -> Verdict:
+def _dispersion(findings: Findings, rows: pd.DataFrame) -> Verdict:
     texts = [with_span(row.estimate, row.lower, row.upper, target=1) for row in rows.itertuples()]
-    meaning = "Dispersion below 1 is inflation: the predictions overstate how much individuals differ."
-    if (rows["side"] > 0).any():
-        meaning += " Above 1 they understate it."
-    lines = _lines(rows, texts, extent(rows["estimate"]))
-    return _against_target("Dispersion", "inflation", rows, {-1: "inflated", 1: "deflated"}, meaning, lines)
-
-
-def _against_target(
-    topic: str, fault: str, rows: pd.DataFrame, words: dict[int, str], meaning: str, lines: list[str]
-) -> Verdict:
-    tested = rows[rows["lower"].notna() & rows["upper"].notna()]
-    if tested.empty:
-        reason = "without an interval" if rows["estimate"].notna().any() else "on this split"
-        return Verdict(topic, f"{fault.capitalize()} cannot be judged {reason}.", [meaning], estimates=lines)
-    if not tested["side"].any():
-        which = "The interval includes" if len(tested) == 1 else "The intervals include"
-        caution = f"{which} {tested['expected'].iloc[0]:g}, which is not proof of no {fault}."
-        where = scope(tested, rows) if len(tested) < len(rows) else ""
-        return Verdict(topic, f"No {fault} was detected{where}.", [meaning, caution], estimates=lines)
-    missed = {word: own for side, word in words.items() if len(own := rows[rows["side"] == side])}
-    names = [f"{word.capitalize()}: {named(own, rows)}." for word, own in missed.items() if 2 < len(own) < len(rows)]
-    headline = ", and ".join(f"{word}{scope(own, rows)}" for word, own in missed.items())
-    return Verdict(topic, f"Predictions are {headline}.", [meaning, *names], is_warning=True, estimates=lines)
-
-
-def _lines(rows: pd.DataFrame, texts: list[str], overall: str) -> list[str]:
-    """A line for each case, or one about them all if they are many."""
-    if len(rows) <= MOST_LISTED:
-        keys = varying(rows)
-        return [
-            f"{label(row, keys) or 'Estimate'}: "
-            + (f"{text}." if pd.notna(row.estimate) else f"not defined. {row.note}")
-            for row, text in zip(rows.itertuples(), texts, strict=True)
-        ]
-    undefined = rows[rows["estimate"].isna()]
-    lines = [f"Estimates: {overall}."] if overall and len(undefined) < len(rows) else []
-    return lines + ([f"Not defined{scope(undefined, rows)}."] if len(undefined) else [])
+    meaning = (
+        "Dispersion is a slope: below 1 the predictions overstate how much individuals differ, and above 1 they "
+        "understate it."
+    )
+    groups = "unknown-parent groups with too few records, " * ("parent-groups" in findings.note_codes)
+    fault = slope_fault("Dispersion", margin_of(findings, "dispersion_margin"), meaning, groups)
+    return verdict(rows.assign(is_blind=False), fault, estimate_lines(rows, texts, extent(rows["estimate"])))
 
 
 def _accuracy(findings: Findings, each: dict[str, pd.DataFrame]) -> Verdict:
-    """Predictivity comes first, since it alone sets the predictions against phenotypes."""
-    ratio, reliability, predictivity = each["ratio_of_accuracies"], each["reliability"], each["predictivity"]
-    root = reliability.assign(**{c: np.sqrt(reliability[c].clip(lower=0)) for c in ("estimate", "lower", "upper")})
-    measures = {"predictivity": predictivity, "the square root of reliability": root}
-    # Dividing by a tiny heritability spreads it beyond the whole range of a correlation.
-    spread = (predictivity["upper"] - predictivity["lower"]).fillna(predictivity["estimate"].abs())
-    is_misleading = (spread > 2).any() or _is_noted(findings, "off-scale")
-    if is_misleading:
-        del measures["predictivity"]
-    defined = [(name, rows) for name, rows in measures.items() if rows["estimate"].notna().any()]
-    if not defined:
-        details = [f"Reliability is not defined. {reliability['note'].iloc[0]}"]
-        if ratio["estimate"].notna().any():
-            details.append(f"The ratio of the partial run's accuracy to the whole run's is {for_each(ratio)}.")
-        return Verdict("Accuracy", "Accuracy cannot be estimated.", details)
-    name, rows = defined[0]
-    details = [f"This is {name}, which estimates the correlation with the true values; 1 is perfect."]
-    if is_misleading:
-        details.append("Predictivity cannot be read as an accuracy here.")
-    if (rows["estimate"] > 1).any():
-        details.append("An estimate can pass 1 by chance, or if the genetic variance is understated.")
-    details += [
-        f"The square root of reliability gives {for_each(own)}." for _, own in defined[1:] if len(rows) <= MOST_LISTED
-    ]
-    all_three = pd.concat([ratio, reliability, predictivity])
-    details += _surprises(all_three)
-    lines = _lines(rows, [with_span(row.estimate, row.lower, row.upper) for row in rows.itertuples()], "")
-    is_short = bool((all_three["side"] < 0).any())
-    return Verdict("Accuracy", f"Accuracy is about {for_each(rows)}.", details, is_short, lines)
+    """Only the removed records can tell. Reliability believes the model, and never stands in."""
+    rows, details = (
+        each.get("accuracy"),
+        ["It is the correlation with the true values, as the removed records show it."],
+    )
+    if rows is None or (rows["estimate"].isna().all() and _can_stand_in(findings, each["predictivity"])):
+        rows = each["predictivity"].assign(chance_limit=np.where(each["predictivity"]["lower"] > 0, -np.inf, np.inf))
+        if not _can_stand_in(findings, rows):
+            rows = rows.assign(estimate=np.nan, note="Validate the model again to get it.")
+        details = [
+            "This is the predictivity: the correlation with the adjusted phenotypes, over the root of their "
+            "heritability."
+        ]
+    lines = estimate_lines(rows, [with_span(row.estimate, row.lower, row.upper) for row in rows.itertuples()], "")
+    known = rows.dropna(subset="estimate")
+    if known.empty:
+        advice = "Reliability is what the model expects of itself, and cannot stand in for it."
+        return Verdict("Accuracy", "These records cannot tell the accuracy.", [*rows["note"].unique()[:3], advice])
+    is_shown = known["estimate"] > known["chance_limit"]
+    shown, unshown, short = known[is_shown], known[~is_shown], known[known["side"] < 0]
+    sentences = [f"Accuracy is about {for_each(rows.assign(estimate=shown['estimate']))}."] * (len(shown) > 0)
+    if len(unshown):
+        sentences.append(f"These records do not show that the predictions have any accuracy{scope(unshown, rows)}.")
+        if unshown["upper"].notna().all():
+            start = "Where none is shown, it" if len(shown) else "It"
+            details.append(f"{start} could still be as high as {number(unshown['upper'].max(), 2)}.")
+    if len(short):
+        details += [
+            f"It is lower than the {extent(short['expected'])} that the model expects{scope(short, rows)}.",
+            "Usual causes: swapped samples, wrong parents, an omitted litter or group effect, or markers that miss the "
+            "genes. Run genoval check, and try the missing terms.",
+        ]
+    return Verdict("Accuracy", sentences[0], sentences[1:] + details, bool(len(short)), lines)
 
 
-def _surprises(rows: pd.DataFrame) -> list[str]:
-    """Which of these statistics have an interval that excludes the model's expected value."""
-    alike: dict[str, list[str]] = {}
-    for statistic, own in cases(rows, ["statistic"]):
-        for side, word in ((-1, "lower"), (1, "higher")):
-            if len(missed := own[own["side"] == side]):
-                alike.setdefault(f"{word} than expected{scope(missed, own)}", []).append(statistic.replace("_", " "))
-    lower, higher = (int((rows["side"] == side).sum()) for side in (-1, 1))
-    caveat = ["Expected values assume unselected parents, so selection alone can bring these lower."] if lower else []
-    if len(alike) > 2:
-        return [f"Measures of accuracy below their expected value: {lower} of {len(rows)}; above: {higher}.", *caveat]
-    return [f"The {joined(names)} {'are' if names[1:] else 'is'} {how}." for how, names in alike.items()] + caveat
+def _can_stand_in(findings: Findings, predictivity: pd.DataFrame) -> bool:
+    """Dividing by a tiny heritability, or one on another scale, takes it beyond the range of a correlation."""
+    known = predictivity.dropna(subset=["estimate", "lower"])
+    is_possible = (known["estimate"].abs() <= 1) & (known["upper"] - known["lower"] <= 2)
+    return len(known) > 0 and is_possible.all() and "off-scale" not in findings.note_codes
 
 
 def _better_model(comparison: pd.DataFrame | None) -> Verdict:
@@ -193,29 +192,20 @@ def _cautions(findings: Findings, rows: pd.DataFrame) -> list[str]:
         chance, misses = count * (1 - level), int(rows["side"].abs().sum())
         cautions.append(
             f"Intervals are at the {percent(level)} level."
-            if count <= 10
-            else f"Even under a correct model some {percent(1 - level)} of intervals miss their expected "
-            f"value by chance: about {number(chance, int(chance < 1))} of these {count}. "
-            f"Here {misses or 'none'} {'does' if misses < 2 else 'do'}."
+            if count <= 12
+            else f"Even under a correct model some {percent(1 - level)} of statistics are flagged by chance: about "
+            f"{number(chance, int(chance < 1))} of these {count}. Here {misses or 'none'} "
+            f"{'is' if misses < 2 else 'are'}."
         )
-    cautions += independence_cautions(findings, rows)
-    if _is_noted(findings, "absorbed-shift"):
-        cautions.append(
-            "A fixed level occurs only in the removed records, so the bias cannot detect a shift that they share."
-        )
+    cautions += independence_cautions(findings, rows.query("interval == 'exact'"))
     if (subgroups := findings.tables.get("subgroups")) is not None:
-        within = judged(best_interval(subgroups))
+        within = judged(best_interval(subgroups), level)
         for statistic in ("bias", "dispersion"):
             if len(
                 names := within.loc[(within["side"] != 0) & (within["statistic"] == statistic), "subgroup"].unique()
             ):
                 cautions.append(f"Among the subgroups, the {statistic} misses its target in {joined(names)}.")
     return cautions
-
-
-def _is_noted(findings: Findings, code: str) -> bool:
-    """Some notes change how a verdict must be read."""
-    return code in findings.note_codes
 
 
 def independence_cautions(findings: Findings, rows: pd.DataFrame) -> list[str]:

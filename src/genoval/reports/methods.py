@@ -88,7 +88,14 @@ def of_validation(findings: Findings) -> Section:
     if "base" in options:
         sentences.append("The bias is relative to the mean of a base group in each run.")
     units = f"whole groups of {options['cluster']}" if "cluster" in options else "the focal individuals"
-    for kind in findings.tables["statistics"]["interval"].unique():
+    statistics = findings.tables["statistics"]
+    if statistics.query("statistic == 'accuracy'")["estimate"].notna().any():
+        sentences.append(
+            "Accuracy is the correlation with the true values when the removed records may choose the "
+            "predictions' level and slope. Its interval, the expected values and the p-values come from data "
+            "simulated under the fitted model and conditioned on the real data."
+        )
+    for kind in statistics.query("statistic != 'accuracy'")["interval"].unique():
         sentences.append(INTERVALS[kind].format(level=percent(level_of(findings)), units=units))
     if "comparison" in findings.tables:
         sentences.append(

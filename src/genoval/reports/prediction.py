@@ -8,6 +8,7 @@ from genoval.reports import fit_sections, methods, record
 from genoval.reports.document import Block, Paragraph, Section, Verdict
 from genoval.reports.figures import MOST_PANELS, figure, forest, histogram, palette, scatter
 from genoval.reports.tables import in_order, tabulate
+from genoval.reports.weighing import slope_fault, verdict
 from genoval.reports.wording import (
     MOST_LISTED,
     cases,
@@ -15,6 +16,7 @@ from genoval.reports.wording import (
     for_each,
     label,
     level_of,
+    margin_of,
     number,
     percent,
     scope,
@@ -64,43 +66,36 @@ def verdicts(findings: Findings) -> list[Verdict]:
 
 
 def _skill(findings: Findings, gains: pd.DataFrame) -> Verdict:
-    better, worse = gains[gains["upper"] < 0], gains[gains["lower"] > 0]
+    """Each case gets the first reading that fits it."""
     correlations = _pooled(findings, "adjusted_correlation")
-    if len(worse):
-        headline = f"Held-out phenotypes are predicted worse than by the fixed effects alone{scope(worse, gains)}."
-    elif len(better):
-        headline = f"Held-out phenotypes are predicted better than by the fixed effects alone{scope(better, gains)}."
-    elif len(above := correlations[correlations["lower"] > 0]):
-        headline = (
-            f"Held-out individuals are ranked better than by chance{scope(above, correlations)}, "
-            "but the gain in RMSE over the fixed effects alone is uncertain."
-        )
-    else:
-        headline = (
-            "These data do not show that held-out phenotypes are predicted better than by the fixed effects alone."
-        )
-    details = []
+    ranking = gains.merge(correlations[["model", "trait", "lower"]], "left", ["model", "trait"], suffixes=("", "_rank"))
+    is_ranked = (ranking["lower_rank"] > 0).to_numpy()
+    readings = np.select([gains["lower"] > 0, gains["upper"] < 0, is_ranked], [0, 1, 2], 3)
+    forms = [
+        "Held-out phenotypes are predicted worse than by the fixed effects alone{}.",
+        "Held-out phenotypes are predicted better than by the fixed effects alone{}.",
+        "Held-out individuals are ranked better than by chance{}, but the gain in RMSE over the fixed effects "
+        "alone is uncertain.",
+        "These data do not show that held-out phenotypes are predicted better than by the fixed effects alone{}.",
+    ]
+    headline, *details = (
+        form.format(scope(gains[readings == n], gains)) for n, form in enumerate(forms) if n in readings
+    )
     if len(correlations):
         details.append(
-            "Without the fixed effects, predictions and phenotypes have a correlation of "
-            f"{for_each(correlations)}. That is lower than the accuracy of the breeding values, since "
-            "phenotypes hold noise."
+            f"Without the fixed effects, predictions and phenotypes have a correlation of {for_each(correlations)}. "
+            "That is not the accuracy of the breeding values, since phenotypes hold noise."
         )
-    return Verdict("Skill", headline, details, bool(len(worse)) or better.empty, _lines(gains, "Change in RMSE"))
+    return Verdict("Skill", headline, details, 0 in readings or 1 not in readings, _lines(gains, "Change in RMSE"))
 
 
 def _spread(findings: Findings) -> Verdict | None:
     if (slopes := _pooled(findings, "adjusted_slope").dropna(subset="lower")).empty:
         return None
-    wide, narrow = slopes[slopes["upper"] < 1], slopes[slopes["lower"] > 1]
-    sentences = [
-        f"Predicted differences between individuals are too {size}{scope(rows, slopes)}."
-        for rows, size in ((wide, "large"), (narrow, "small"))
-        if len(rows)
-    ]
-    headline = " ".join(sentences) or "There is no sign that predicted differences are too large or too small."
-    detail = "The slope of phenotypes on predictions, both without the fixed effects, should be near 1."
-    return Verdict("Spread", headline, [detail], bool(sentences), _lines(slopes, "Slope"))
+    side = (slopes["lower"] > 1).astype(int) - (slopes["upper"] < 1).astype(int)
+    meaning = "Spread is the slope of phenotypes on predictions, both without the fixed effects, and should be near 1."
+    fault = slope_fault("Spread", margin_of(findings, "dispersion_margin"), meaning)
+    return verdict(slopes.assign(side=side, is_blind=False), fault, _lines(slopes, "Slope"))
 
 
 def _better(differences: pd.DataFrame) -> list[Verdict]:
@@ -249,11 +244,14 @@ def method(findings: Findings) -> Section:
         "Each held-out part was predicted from its training part alone, apart from anything that the notes "
         "say was given.",
         "The baseline is weighted least squares on the fixed effects.",
-        f"Each {percent(level_of(findings))} interval is for a metric's average over replicates of these "
-        "individuals and splits, with new genetic and residual values. Its width comes from phenotypes "
-        "that were simulated from the model of all records and sent through the same predictors, with one "
-        "step of REML for each, so it allows for relatives and for what the folds share.",
+        f"Each {percent(level_of(findings))} interval is for what these predictions would score on new records of "
+        "these individuals. Its width comes from records simulated for them, given all the data.",
     ]
+    if findings.tables["folds"]["model"].nunique() > 1:
+        sentences += [
+            "Models are compared on data simulated with new genetic values and sent through both, with one step "
+            "of REML for each.",
+        ]
     return methods.cited([*methods.model_sentences(findings), *sentences])
 
 

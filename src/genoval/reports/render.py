@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from genoval.common.errors import InputError
 from genoval.common.findings import Findings
-from genoval.reports.contents import full_document, kind_of, short_document
+from genoval.reports.contents import full_document, short_document
 from genoval.reports.document import Table
 from genoval.reports.drawing import GREY
 from genoval.reports.tables import tabulate
@@ -71,7 +71,7 @@ def summary_html(findings: Findings) -> str:
 
 def verdicts(findings: Findings) -> list[str]:
     """What the numbers mean for this data, in plain words."""
-    return [str(verdict) for verdict in kind_of(findings).verdicts(findings)]
+    return [str(verdict) for verdict in short_document(findings).verdicts]
 
 
 @cache

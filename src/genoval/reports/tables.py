@@ -10,7 +10,7 @@ from genoval.reports.document import Table
 from genoval.reports.wording import MISSING, decimals, heading, number, one_line, span
 
 MOST_ROWS = 60
-NUMBER_LIKE = re.compile(rf"(\* )?([−+\-\d.,e%{MISSING}]| to | of )*")
+NUMBER_LIKE = re.compile(rf"(\* )?([<−+\-\d.,e%{MISSING}]| to | of )*")
 NAMES = {"id", "trait", "with_trait", "model", "against", "cutoff", "fold"}  # text, even when spelled in digits
 
 

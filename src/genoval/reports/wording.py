@@ -60,6 +60,10 @@ def level_of(findings: Findings) -> float:
     return findings.provenance.get("options", {}).get("level", 0.95)
 
 
+def margin_of(findings: Findings, name: str) -> float:
+    return findings.provenance.get("options", {}).get(name, 0.1)
+
+
 def percent(share: float) -> str:
     return f"{100 * share:.4g}%"
 

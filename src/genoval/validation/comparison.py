@@ -1,5 +1,7 @@
 """What both kinds of validation need to compare models."""
 
+from numbers import Real
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
@@ -14,6 +16,11 @@ TOP_SHARE = 0.1
 def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise InputError(f"The confidence level must lie between 0 and 1, like 0.95, and {level} does not.")
+
+
+def check_margins(*margins: float) -> None:
+    if not all(isinstance(margin, Real) and float(margin) > 0 for margin in margins):
+        raise InputError("A margin is the largest fault that does not matter to you. Give a positive number, like 0.1.")
 
 
 def reference_model(fits: dict[str, tuple[Design, float | None]]) -> str:

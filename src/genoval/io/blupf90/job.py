@@ -15,8 +15,9 @@ from genoval.models.predictor import Predictor
 from genoval.models.tables import fit_notes, fit_tables
 from genoval.terms.combination import Combination
 from genoval.validation.lr.evidence import RUNS, Evidence, check_runs_differ
-from genoval.validation.lr.focal import Focal, Runs
+from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.run import lr_tables
+from genoval.validation.lr.runs import Runs
 from genoval.validation.lr.table import IntervalOptions
 
 NOT_ASKED = "It is given with OPTION predictive_ability."
@@ -50,11 +51,13 @@ class Job:
             self.notes[name] = ignored_options(request.parameters, honoured)
             refuse_unsupported(request.parameters, equations=True, checked=False)
             request.check_split()
-            runs, evidence[name] = self._runs(name, fit_whole(request.model, reml, solver)), []
+            runs, questions = self._runs(name, fit_whole(request.model, reml, solver)), []
             for trait in request.focal:
                 values = Predictand.of(runs.whole.design, Combination.of(request.model.effects[request.effect, trait]))
-                question = request.question(trait, sum(values.scales(runs.whole.variances).values()), is_solved=True)
-                evidence[name].append(Evidence.fitted(runs, question, self.options.seed))
+                variance = sum(values.scales(runs.whole.variances).values())
+                questions.append(request.question(trait, variance, is_solved=True))
+            models = Focal.all_of(request.model.frame, runs, questions, self.options.seed)
+            evidence[name] = list(map(Evidence.fitted, models, questions))
             suffix = f"_{number}" * (len(self.requests) > 1)
             for run in RUNS:
                 solutions[f"solutions_{run}{suffix}"] = solutions_table(request.model, getattr(runs, run))
@@ -79,7 +82,7 @@ class Job:
         if is_solved:
             runs = self._runs(name, fit_design(request.model.frame.design, request.model.variances, solver))
             evidence = [given.evidence(trait, is_solved=True) for trait in request.focal]
-            models = [Focal.of(runs, own.question, options.seed) for own in evidence]
+            models = Focal.all_of(request.model.frame, runs, [own.question for own in evidence], options.seed)
             evidence, counts["departure from the exact solutions, in their SDs"] = given.beside(evidence, models)
         if not asked.predictivity:
             evidence = [replace(own, undefined=own.undefined | {"predictivity": NOT_ASKED}) for own in evidence]

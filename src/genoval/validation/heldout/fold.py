@@ -35,20 +35,22 @@ class FoldRun:
 
 
 def run_fold(frame: ModelFrame, fold: Fold, variances: Variances | None, solver: str, draws: Floats) -> FoldRun:
-    """`draws` are simulated training observations. They give the intervals, and touch no estimate."""
+    """`draws` are simulated training observations. They serve to compare models, and touch no estimate."""
     design, ids = frame.design, frame.ids
     trained, heldout = ids[fold.training].unique(), ids[fold.heldout].unique()
     training = design.subset(fold.training).retrained()
     try:
         predictor = fit_design(training, variances, solver)
-        linear = fit_design(as_linear(training), None, solver) if design.is_threshold else predictor
+        linear = fit_design(as_linear(training), None, solver) if design.is_threshold and draws.size else predictor
     except ModelError as error:
         raise ModelError(
             f"In the training part of fold {fold.label!r} ({len(training):,} observations): {error} "
             "Or train on more, with a later `cutoff` or a smaller held-out part."
         ) from error
     predicted, fixed = predicted_parts(predictor, design, fold.heldout)
-    drawn, drawn_fixed = simulated_parts(linear, design, fold.heldout, draws)
+    drawn, drawn_fixed = (
+        simulated_parts(linear, design, fold.heldout, draws) if draws.size else (np.empty((len(fixed), 0)),) * 2
+    )
     estimable = training.columns.estimable(design.columns.matrix[fold.heldout])
     predictions = {
         "trait": np.array(design.traits)[design.trait[fold.heldout]],
@@ -76,7 +78,7 @@ def run_fold(frame: ModelFrame, fold: Fold, variances: Variances | None, solver:
         "relatedness": pd.DataFrame([closest | shared_parents(parents, fold.training, fold.heldout)]),
         "in_sample": _in_sample(design, fold.training, predicted_parts(predictor, design, fold.training)[0]),
     } | estimate_tables(predictor, frame.categories)
-    simple = baseline(training, design.fixed[fold.heldout], np.column_stack([training.y, draws]))
+    simple = baseline(training, design.fixed[fold.heldout], training.y[:, None])
     return FoldRun(
         np.column_stack([predicted, drawn]), np.column_stack([fixed, drawn_fixed]), simple, estimable, tables
     )

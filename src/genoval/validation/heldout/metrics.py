@@ -1,4 +1,4 @@
-"""How well held-out observations are predicted, with intervals from simulated replicates of the split."""
+"""How well held-out observations are predicted, with intervals from simulated ones."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,10 @@ LEAST_SPREAD = 1e-4
 
 @dataclass(frozen=True)
 class Scored:
-    """Held-out observations of one trait, a row each. Column 0 is the data, and the others are simulated."""
+    """Held-out observations of one trait, a row each. Column 0 is the data, and the others are simulated.
+
+    Predictions that have one column only are the same for all.
+    """
 
     observed: Floats
     predicted: Floats
@@ -45,7 +48,7 @@ PLAIN, LOG, FISHER, LOGIT = (
     Scale(np.arctanh, np.tanh),
     Scale(logit, expit),
 )
-ROOT = Scale(np.sqrt, lambda root: root.clip(0) ** 2)
+ROOT = Scale(np.sqrt, lambda root: root.clip(0, 1) ** 2)
 
 
 class Measure(NamedTuple):
@@ -79,7 +82,7 @@ def _regression(observed: Floats, predicted: Floats, fold: Integers) -> dict[str
     """Of the observations on the predictions."""
     mean_y, mean_p = observed.mean(axis=0), predicted.mean(axis=0)
     y, p = observed - mean_y, predicted - mean_p
-    yy, pp, yp = (np.einsum("ij,ij->j", a, b) / len(y) for a, b in ((y, y), (p, p), (y, p)))
+    yy, pp, yp = ((a * b).mean(axis=0) for a, b in ((y, y), (p, p), (y, p)))
     rmse = np.sqrt(((observed - predicted) ** 2).mean(axis=0))
     why = ""
     # Each fold's mean is predicted from the others, so differences between folds alone correlate negatively.
@@ -115,18 +118,20 @@ def _classification(observed: Floats, predicted: Floats, correlation: Measure) -
     }
 
 
-def metric_rows(found: dict[str, Measure], level: float) -> list[dict[str, object]]:
+def metric_rows(found: dict[str, Measure], level: float, may_lack_skill: bool) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     for name, measure in found.items():
         with np.errstate(divide="ignore", invalid="ignore"):
             stable = measure.scale.forth(measure.values)
         lower, upper = measure.scale.back(stable[0] + _error(stable, measure.unit, level)[1] * np.array([-1, 1]))
+        if may_lack_skill and name in ("adjusted_correlation", "adjusted_slope"):
+            lower, upper = np.minimum(lower, 0), np.maximum(upper, 0)
         note = measure.why_undefined or ("There is too little variation for an interval." if np.isnan(lower) else "")
         rows.append({"metric": name, "estimate": measure.values[0], "lower": lower, "upper": upper, "note": note})
     return rows
 
 
-def difference_rows(pair: Sequence[Scored], level: float) -> list[dict[str, object]]:
+def difference_rows(pair: Sequence[Scored], level: float, may_lack_skill: bool) -> list[dict[str, object]]:
     """The first minus the second, on the same rows and the same draws, for the metrics that both have."""
     first, second = map(measures, pair)
     rows: list[dict[str, object]] = []
@@ -139,6 +144,8 @@ def difference_rows(pair: Sequence[Scored], level: float) -> list[dict[str, obje
             difference, None if units[0] is None or units[1] is None else np.hypot(units[0], units[1]), level
         )
         interval = {"se": se, "lower": difference[0] - half, "upper": difference[0] + half}
+        if may_lack_skill:
+            interval |= {"lower": np.minimum(interval["lower"], 0), "upper": np.maximum(interval["upper"], 0)}
         rows.append({"statistic": name, "difference": difference[0]} | interval)
     return rows
 

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,24 @@ from genoval.models.fit import fit_design
 from genoval.models.frame import ModelFrame
 from genoval.models.tables import model_tables
 from genoval.validation.comparison import agreement, draw_count, reference_model
+from genoval.validation.heldout.evidence_of_variance import has_genetic_variance
 from genoval.validation.heldout.fold import FoldRun, run_fold
 from genoval.validation.heldout.folds import POOLED, Fold
 from genoval.validation.heldout.metrics import Scored, difference_rows, measures, metric_rows
-from genoval.validation.heldout.simulate import as_linear, is_binary, simulated_observations
+from genoval.validation.heldout.simulate import as_linear, is_binary, new_records, simulated_observations
 
 BASELINE = "baseline"
-# Every draw goes through every fold. Student's quantile allows for a width estimated from so few.
+# Student's quantile allows for a width estimated from so few.
 MOST_DRAWS = 100
+
+
+class Simulation(NamedTuple):
+    """From the reference model, fitted to all the records."""
+
+    log_likelihood: float | None
+    new_records: Floats  # of these individuals, for a metric's interval
+    replicates: Floats  # with new genetic values, which go through every fold to compare models
+    without_variance: list[str]  # the traits whose heritability may be zero
 
 
 def check_comparable(models: dict[str, ModelFrame]) -> None:
@@ -56,8 +67,8 @@ def heldout_tables(
     require_memory(8.0 * held * _draw_count(design), f"Predicting {len(folds)} folds", "Use fewer repeats or folds.")
 
     with scipy_threads_only(len(design)):
-        source, draws = _simulate(models, given, solver, seed, executor)
-        training_draws = [draws[fold.training] for fold in folds]
+        source, simulation = _simulate(models, given, solver, seed, executor)
+        training_draws = [simulation.replicates[fold.training] for fold in folds]
         tasks = [
             (models[name], fold, given[name], solver, drawn)
             for name in models
@@ -66,7 +77,7 @@ def heldout_tables(
         done = iter(run_tasks("Folds", run_fold, tasks, executor))
         runs = {name: [next(done) for _ in folds] for name in models}
 
-        parts = _skill(models, runs, folds, np.column_stack([design.y, draws]), level)
+        parts = _skill(models, runs, folds, simulation, level)
     for name, model in models.items():
         parts.append(labelled(model_tables(model), model=name))
         for key in runs[name][0].tables:
@@ -75,6 +86,9 @@ def heldout_tables(
     tables = stacked(parts)
     tables |= stacked(_agreements(tables["predictions"]))
     notes = merged_notes({name: _notes(model, runs[name], given[name]) for name, model in models.items()})
+    for trait in simulation.without_variance:
+        text = f"The records of {trait} do not show that it has any genetic variance, so its intervals reach no skill."
+        notes.append(Note(text, "no-evident-variance"))
     if len(models) > 1:
         text = f"Differences between models are paired. All intervals come from simulating the {source} model."
         notes.append(Note(text, "reference-model"))
@@ -83,23 +97,33 @@ def heldout_tables(
 
 def _simulate(
     models: dict[str, ModelFrame], given: dict[str, Variances | None], solver: str, seed: int, executor: Executor | None
-) -> tuple[str, Floats]:
+) -> tuple[str, Simulation]:
     """One set of draws for all models. Only those that could be the reference are fitted."""
     most = max(model.design.X.shape[1] for model in models.values())
-    tasks = {n: (own.design, given[n], solver, seed) for n, own in models.items() if own.design.X.shape[1] == most}
+    tasks = {
+        n: (own.design, given[n], solver, seed, len(models) > 1)
+        for n, own in models.items()
+        if own.design.X.shape[1] == most
+    }
     found = dict(zip(tasks, run_tasks("Whole data", _draws, list(tasks.values()), executor), strict=True))
-    source = reference_model({name: (models[name].design, likelihood) for name, (likelihood, _) in found.items()})
-    return source, found[source][1]
+    source = reference_model({name: (models[name].design, own.log_likelihood) for name, own in found.items()})
+    return source, found[source]
 
 
 def _draw_count(design: Design) -> int:
     return min(MOST_DRAWS, draw_count(len(design)))
 
 
-def _draws(design: Design, variances: Variances | None, solver: str, seed: int) -> tuple[float | None, Floats]:
-    whole = fit_design(as_linear(design), None if design.is_threshold else variances, solver, rough=True)
+def _draws(design: Design, variances: Variances | None, solver: str, seed: int, is_compared: bool) -> Simulation:
+    linear, variances = as_linear(design), None if design.is_threshold else variances
+    whole, count = fit_design(linear, variances, solver, rough=True), _draw_count(design)
     random = np.random.default_rng([seed, 1])  # apart from the stream that dealt the folds
-    return whole.log_likelihood, simulated_observations(whole, _draw_count(design), random)
+    own = new_records(whole, count, random)
+    replicates = simulated_observations(whole, count, random) if is_compared else own[:, :0]
+    doubtful = [
+        t for t in design.traits if variances is None and not has_genetic_variance(linear, t, whole.log_likelihood)
+    ]
+    return Simulation(whole.log_likelihood, own, replicates, doubtful)
 
 
 def _baseline_names(models: dict[str, ModelFrame]) -> dict[str, str]:
@@ -112,13 +136,20 @@ def _baseline_names(models: dict[str, ModelFrame]) -> dict[str, str]:
 
 
 def _skill(
-    models: dict[str, ModelFrame], runs: dict[str, list[FoldRun]], folds: list[Fold], observations: Floats, level: float
+    models: dict[str, ModelFrame],
+    runs: dict[str, list[FoldRun]],
+    folds: list[Fold],
+    simulation: Simulation,
+    level: float,
 ) -> list[Tables]:
     """The metrics of each fold and of all together, and the paired differences of the latter."""
     design = next(iter(models.values())).design
     rows = np.concatenate([np.flatnonzero(fold.heldout) for fold in folds])
     numbers = np.repeat(np.arange(len(folds)), [fold.heldout.sum() for fold in folds])
-    observed, trait_of = observations[rows], design.trait[rows]
+    renewed, replicated = (
+        np.column_stack([design.y, own])[rows] for own in (simulation.new_records, simulation.replicates)
+    )
+    trait_of = design.trait[rows]
     estimable = {name: np.concatenate([run.estimable for run in own]) for name, own in runs.items()}
     predicted = {name: np.vstack([run.predicted for run in own]) for name, own in runs.items()}
     fixed = {name: np.vstack([run.fixed for run in own]) for name, own in runs.items()}
@@ -127,25 +158,35 @@ def _skill(
         if label not in predicted:
             predicted[label], estimable[label] = (np.vstack([run.baseline for run in runs[name]]), estimable[name])
 
-    def scored(name: str, trait: int, chosen: Mask) -> Scored:
-        everything = Scored(observed, predicted[name], fixed.get(name), numbers, is_binary(design, trait))
+    def scored(name: str, trait: int, chosen: Mask, *, is_replicated: bool = False) -> Scored:
+        """The predictions as they are, against new records; or those from each replicate, against its own."""
+        columns = slice(None) if is_replicated else slice(1)
+        parts = predicted[name][:, columns], fixed[name][:, columns] if name in fixed else None
+        everything = Scored(replicated if is_replicated else renewed, *parts, numbers, is_binary(design, trait))
         return everything.within(chosen & (trait_of == trait) & estimable[name])
 
     selections = {POOLED: numbers >= 0} | {fold.label: numbers == n for n, fold in enumerate(folds)}
     metrics, differences = [], []
     for trait, trait_name in enumerate(design.traits):
+        is_doubtful = trait_name in simulation.without_variance
         for name in [*dict.fromkeys(baselines.values()), *models]:
             for label, chosen in selections.items():
                 own = scored(name, trait, chosen)
                 keys = {"model": name, "trait": trait_name, "fold": label}
-                metrics += [keys | row | {"n": len(own.observed)} for row in metric_rows(measures(own), level)]
+                metrics += [
+                    keys | row | {"n": len(own.observed)}
+                    for row in metric_rows(measures(own), level, is_doubtful and name in models)
+                ]
         for against, name in [*((label, name) for name, label in baselines.items()), *combinations(models, 2)]:
-            pair = [scored(own, trait, estimable[name] & estimable[against]) for own in (name, against)]
+            pair = [
+                scored(own, trait, estimable[name] & estimable[against], is_replicated=against in models)
+                for own in (name, against)
+            ]
             keys = {"model": name, "against": against, "trait": trait_name}
             # A threshold model's draws go through its linear twin, and cannot tell the two apart.
             blind = against in models and models[name].design.is_threshold != models[against].design.is_threshold
             unknown = dict.fromkeys(("se", "lower", "upper") if blind else (), np.nan)
-            differences += [keys | row | unknown for row in difference_rows(pair, level)]
+            differences += [keys | row | unknown for row in difference_rows(pair, level, is_doubtful)]
     return [{"metrics": pd.DataFrame(metrics), "comparison": pd.DataFrame(differences)}]
 
 

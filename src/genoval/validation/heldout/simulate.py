@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from genoval.common.arrays import Floats, Mask
+from genoval.linalg.dense_blocks import spans
 from genoval.models.design import Design
 from genoval.models.predictor import Predictor
 
@@ -38,6 +39,22 @@ def simulated_observations(whole: Predictor, count: int, random: np.random.Gener
         share = min(related.var() / density_at(design.y[rows].mean()) ** 2, 1 - LEAST_RESIDUAL_SHARE)
         liability = related * np.sqrt(share / related.var()) + noise * np.sqrt((1 - share) / noise.var())
         observations[rows] = liability < ndtri(mean[rows].clip(0, 1))
+    return observations
+
+
+def new_records(whole: Predictor, count: int, random: np.random.Generator) -> Floats:
+    """Columns of further observations on these very individuals: their effects given the data, and new residuals."""
+    design, own = whole.design, whole.system.solution
+    residual, blocks = design.residual.covariance(whole.variances.residual), []
+    for span in spans(count, whole.columns_per_block):
+        # y − RPy is the fitted part of any observations. A draw's error in it is an error given the data too.
+        drawn, effects = design.draw(whole.variances, span.stop - span.start, random)
+        fitted = drawn - residual @ whole.system.solve(drawn, rough=True).projected
+        blocks.append(sum(term.incidence @ effects[name] for name, term in design.terms.items()) - fitted)
+    means = design.y[:, None] - residual @ own.projected + np.hstack(blocks)
+    observations = means + design.residual.draw(whole.variances.residual, count, random)
+    for rows in (design.trait == trait for trait in range(len(design.traits)) if is_binary(design, trait)):
+        observations[rows] = random.random(means[rows].shape) < means[rows]
     return observations
 
 

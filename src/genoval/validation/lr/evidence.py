@@ -11,9 +11,10 @@ from genoval.common.arrays import Floats, Mask
 from genoval.common.errors import InputError, some
 from genoval.common.findings import Note
 from genoval.models.predictand import Predictand
-from genoval.validation.lr.focal import Focal, Runs
+from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.moments import centred
 from genoval.validation.lr.question import Question
+from genoval.validation.lr.runs import Runs
 from genoval.validation.lr.statistics import FEWEST_FOCAL, Sample
 
 RUNS = ("whole", "partial")
@@ -44,8 +45,8 @@ class Evidence:
     undefined: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def fitted(cls, runs: Runs, question: Question, seed: int) -> "Evidence":
-        model = Focal.of(runs, question, seed)
+    def fitted(cls, model: Focal, question: Question) -> "Evidence":
+        runs = model.runs
         everyone = Predictand.of(runs.whole.design, model.values.combination)
         values = pd.DataFrame({run: getattr(runs, run).predict(everyone.target)[:, 0] for run in RUNS}, everyone.ids)
         values, name = values.assign(**_reliabilities(runs, everyone)), everyone.combination.name

@@ -9,66 +9,58 @@ from scipy import sparse
 from genoval.common.arrays import Floats, Mask
 from genoval.common.errors import some
 from genoval.common.findings import Note
-from genoval.models.fit import fit_without
+from genoval.common.progress import progress
+from genoval.linalg.dense_blocks import spans
+from genoval.models.frame import ModelFrame
 from genoval.models.predictand import Predictand, Target, named_combinations
-from genoval.models.predictor import Predictor
 from genoval.models.solvers.system import Solution
-from genoval.validation.lr.intervals import SamplingMoments
-from genoval.validation.lr.moments import Moments, centred
+from genoval.models.solvers.whitened import WhitenedSystem
+from genoval.validation.comparison import draw_count
+from genoval.validation.lr.draws import Draws
+from genoval.validation.lr.intervals import SamplingMoments, Test, against_draws
+from genoval.validation.lr.moments import DrawnTraces, ExactTraces, centred
 from genoval.validation.lr.phenotypes import AdjustedPhenotypes
 from genoval.validation.lr.question import Question, losing_all_records
-from genoval.validation.lr.statistics import STATISTICS, Sample
+from genoval.validation.lr.runs import Runs
+from genoval.validation.lr.statistics import STATISTICS, Sample, estimates
 
 NEEDS_BASE = "With unknown-parent groups the bias needs a base group. Give one with `base` (--base)."
 
 
-@dataclass(frozen=True, eq=False)
-class Runs:
-    """Two fits with the same relationships and variances. The partial one lacks the `removed` observations."""
-
-    whole: Predictor
-    partial: Predictor
-    removed: Mask
-
-    @classmethod
-    def without(cls, whole: Predictor, removed: Mask) -> "Runs":
-        return cls(whole, fit_without(whole, removed), removed)
-
-    def solve(self, observations: Floats) -> tuple[Solution, Solution]:
-        return self.whole.system.solve(observations), self.partial.system.solve(observations[~self.removed])
-
-    @property
-    def notes(self) -> list[Note]:
-        whole, partial = self.whole.design.columns, self.partial.design.columns
-        if (lost := whole.names[whole.kept & ~partial.kept]).empty:
-            return []
-        # If the emptied level was the one held at zero, another is dropped in its place. Name the cause.
-        emptied = (abs(whole.matrix).sum(axis=0) > 0) & (abs(partial.matrix).sum(axis=0) == 0)
-        names = (whole.names[emptied] if emptied.sum() >= len(lost) else lost)["coefficient"].unique()
-        text = (
-            f"The partial data cannot estimate {some(names)}, so the partial fit drops it. In the whole fit it "
-            "absorbs any shift that its removed records share, and the bias cannot detect such a shift."
-        )
-        return [Note(text, "absorbed-shift")]
+# Traces come from whole covariance matrices for up to so many focal individuals, and otherwise from the draws.
+QUICKLY_EXACT, DENSE_EXACT, EXACT_WORK = 500, 10_000, 3e7
 
 
 @dataclass(frozen=True, eq=False)
 class Focal:
     runs: Runs
     values: Predictand
+    exposure: sparse.csr_array  # observations × individuals: how much of each one's value the removed records carry
     base: Predictand | None = None
-    variance_choice: str | float = "relationship"
+    variance_choice: str | float = "data"
     seed: int = 0
+    drawn: Draws | None = None
 
     @classmethod
-    def of(cls, runs: Runs, question: Question, seed: int) -> "Focal":
-        design = runs.whole.design
-        (combination,) = (c for c in named_combinations(design, question.effect) if c.trait == question.trait)
-        base = None if question.base is None else Predictand.of(design, combination, question.base)
-        return cls(runs, Predictand.of(design, combination, question.ids), base, question.focal_variance, seed)
+    def all_of(cls, frame: ModelFrame, runs: Runs, questions: list[Question], seed: int) -> list["Focal"]:
+        """One for each question. They share their draws of y."""
+        found, design = [], runs.whole.design
+        for question in questions:
+            (combination,) = (c for c in named_combinations(design, question.effect) if c.trait == question.trait)
+            values = Predictand.of(design, combination, question.ids)
+            base = None if question.base is None else Predictand.of(design, combination, question.base)
+            found.append(cls(runs, values, _exposure(frame, values, runs.removed), base, question.focal_variance, seed))
+        return [replace(own, drawn=drawn) for own, drawn in zip(found, _simulate(found), strict=True)]
 
     def within(self, rows: Mask) -> "Focal":
-        return replace(self, values=self.values.within(rows))
+        return replace(
+            self, values=self.values.within(rows), exposure=self.exposure[:, rows], drawn=self.draws.rows(rows)
+        )
+
+    @property
+    def draws(self) -> Draws:
+        assert self.drawn is not None
+        return self.drawn
 
     @cached_property
     def genetic_variance(self) -> float:
@@ -82,9 +74,43 @@ class Focal:
     def focal_variance(self) -> float:
         if not isinstance(self.variance_choice, str):
             return float(self.variance_choice)
+        if self.variance_choice == "data":
+            return self.variance_given_data
         if self.variance_choice == "inbreeding":
             return 2 * self.genetic_variance - self.mean_variance  # the diagonal is 1 + F
         return self.mean_variance - self.values.variance_of_mean(self.runs.whole.variances)
+
+    @cached_property
+    def variance_given_data(self) -> float:
+        """The true values' expected variance (Sorensen, Fernando and Gianola 2001), under selection too."""
+        return float(self.variances_after(self.runs.whole.predict(self.values.target))[0])
+
+    def variances_after(self, whole: Floats) -> Floats:
+        """That variance, for each column of whole predictions."""
+        return np.maximum(whole.var(axis=0) + self._unexplained, 0.1 * whole.var(axis=0))
+
+    @cached_property
+    def _unexplained(self) -> float:
+        """tr(S Cw) / n. The errors of unknown-parent groups widen the predictions, and so count against it."""
+        whole, target, draws = self.runs.whole, self.values.target, self.draws
+        if target.fixed is not None:
+            return float(np.mean(draws.truth.var(axis=0) - draws.whole.var(axis=0)))
+        if whole.direct is None:
+            return float((draws.truth - draws.whole).var(axis=0).mean())
+        mean = target.combined(sparse.csr_array(np.full((1, len(target)), 1 / len(target))))
+        of_mean = self.values.variance_of_mean(whole.variances) - whole.covariance_times(mean, np.ones((1, 1))).item()
+        return float(whole.error_variances(self.values).mean() - of_mean)
+
+    @cached_property
+    def variance_error(self) -> float:
+        """The relative standard error of the genetic variance, up to 1."""
+        if (estimation := self.runs.whole.estimation) is None:
+            return 0.0
+        weights = {
+            name: np.outer(own := np.linalg.solve(term.coding.T, coded), own)
+            for name, term, _, coded in self.values.parts
+        }
+        return min(estimation.standard_error(weights) / self.genetic_variance, 1.0)
 
     @cached_property
     def phenotypes(self) -> AdjustedPhenotypes:
@@ -92,11 +118,34 @@ class Focal:
         informative = True if whole.liability is None else whole.liability.informative
         return AdjustedPhenotypes(self.values, whole.variances, self.runs.removed, informative)
 
+    def traces(self, *, is_wanted_exact: bool = False) -> list[ExactTraces | DrawnTraces]:
+        """Of Qc with Dc and, if there are adjusted phenotypes, with Yc."""
+        design = self.runs.whole.design
+        affordable = np.clip(EXACT_WORK / max(design.equation_count, len(design)), 64, 3000)
+        most = DENSE_EXACT if isinstance(self.runs.whole.system, WhitenedSystem) else affordable
+        is_exact = len(self.values) <= (most if is_wanted_exact else min(most, QUICKLY_EXACT))
+        return self._exact_traces if is_exact and self.values.target.fixed is None else self._drawn_traces
+
     @cached_property
-    def moments(self) -> Moments:
-        adjusted = None if self.phenotypes.why_undefined else self.phenotypes.target
-        return Moments(
-            self.runs.whole, self.runs.partial, self.values.target, adjusted, self.phenotypes.recorded, self.seed
+    def _exact_traces(self) -> list[ExactTraces | DrawnTraces]:
+        whole, rows, signal = (
+            self.runs.whole,
+            self.phenotypes.recorded,
+            self.runs.partial.covariance(self.values.target),
+        )
+        update = ExactTraces(signal, whole.covariance(self.values.target))
+        if self.phenotypes.why_undefined:
+            return [update]
+        return [update, ExactTraces(signal[np.ix_(rows, rows)], whole.covariance(self.phenotypes.target))]
+
+    @cached_property
+    def _drawn_traces(self) -> list[ExactTraces | DrawnTraces]:
+        draws, rows = self.draws, self.phenotypes.recorded
+        update = DrawnTraces(draws.partial, draws.whole)
+        return (
+            [update]
+            if self.phenotypes.why_undefined
+            else [update, DrawnTraces(draws.partial[rows], draws.adjusted[rows])]
         )
 
     @cached_property
@@ -125,18 +174,21 @@ class Focal:
     def undefined(self) -> dict[str, str]:
         """The statistics that do not exist here, each with the reason."""
         reasons = {"predictivity": self.phenotypes.why_undefined} if self.phenotypes.why_undefined else {}
-        traces, tiny = self.moments.update.mean(), 1e-9 * len(self.values) * self.mean_variance
+        draws, with_accuracy = self.draws, [*STATISTICS[1:], "accuracy"]
+        tiny = 1e-7 * draws.truth.var()
         if self._has_no_variance:
             reasons |= dict.fromkeys(
-                STATISTICS[1:], "The variance of this effect is zero, so there is nothing to predict."
+                with_accuracy, "The variance of this effect is zero in the fit, so its predictions are all alike."
             )
         elif self.unknown_groups:
             why = f"The partial data cannot estimate the unknown-parent groups {some(self.unknown_groups)}."
-            reasons |= dict.fromkeys(STATISTICS[1:], f"{why} Merge them with groups that have records.")
-        elif traces.a <= tiny:
-            reasons |= dict.fromkeys(STATISTICS[1:], "The partial data say nothing about how these individuals differ.")
-        elif traces.b <= tiny:
-            reasons |= dict.fromkeys(STATISTICS, "The removed records say nothing new about these individuals.")
+            reasons |= dict.fromkeys(with_accuracy, f"{why} Merge them with groups that have records.")
+        elif draws.partial.var(axis=0).mean() <= tiny:
+            reasons |= dict.fromkeys(with_accuracy, "The partial data say nothing about how these individuals differ.")
+        elif (draws.whole - draws.partial).var(axis=0).mean() <= tiny:
+            reasons |= dict.fromkeys(
+                ["bias", *with_accuracy], "The removed records say nothing new about these individuals."
+            )
         if (fixed := self._level.fixed) is not None and self.base is None:
             reasons["bias"] = NEEDS_BASE
         elif fixed is not None and not self.runs.partial.design.columns.estimable(fixed)[0]:
@@ -182,11 +234,29 @@ class Focal:
         return self._update_variance(self._level)
 
     def sampling_moments(self, partial_predictions: Floats) -> SamplingMoments:
-        p, phenotypes = centred(partial_predictions), self.moments.phenotypes
+        """With the default traces."""
+        p, (update, *others) = centred(partial_predictions), (own.mean() for own in self.traces())
         slope = self._update_variance(self.values.target.combined(sparse.csr_array(p[None] / ((p @ p) or 1))))
+        scale = self.mean_variance / self.genetic_variance
+        largest = np.sqrt(scale) if scale > 1.4 else 1.0
         return SamplingMoments(
-            self._bias_variance, slope, self.moments.update.mean(), phenotypes.mean() if phenotypes else None
+            self._bias_variance, slope, update, next(iter(others), None), self.variance_error, largest
         )
+
+    def tests(self, sample: Sample) -> dict[str, Test]:
+        """Of the three measures of accuracy, against what the removed records could have made of these predictions."""
+        partial = sample.partial[:, None]
+        whole, adjusted = (partial + own - self.draws.partial for own in (self.draws.whole, self.draws.adjusted))
+        variance = self.variances_after(whole) if self.variance_choice == "data" else self.focal_variance
+        if self.phenotypes.why_undefined or sample.adjusted is None:
+            adjusted = None
+        else:
+            adjusted[np.isnan(sample.adjusted)] = np.nan
+        found, drawn = estimates(sample), estimates(Sample(partial, whole, adjusted, variance, sample.heritability))
+        tests = {name: against_draws(float(found[name]), drawn[name]) for name in ("reliability", "predictivity")}
+        ratio, ratios = (np.arctanh(own["ratio_of_accuracies"].clip(-1 + 1e-15, 1 - 1e-15)) for own in (found, drawn))
+        test = against_draws(float(ratio), ratios)._replace(expected=drawn["ratio_of_accuracies"].mean())
+        return tests | {"ratio_of_accuracies": test}
 
     @property
     def notes(self) -> list[Note]:
@@ -207,3 +277,34 @@ class Focal:
             )
             notes.append(Note(text, "mixed-focal"))
         return notes
+
+
+def _exposure(frame: ModelFrame, values: Predictand, removed: Mask) -> sparse.csr_array:
+    """A record carries its own individual's value or, if that one is not focal, half of each focal parent's."""
+    exposure, leading = sparse.csr_array(abs(values.carriers())), values.combination.leading
+    is_open = removed & values.design.of_trait(leading.trait) & (np.diff(exposure.indptr) == 0)
+    for parents in frame.records.parents.values() if leading.role == "additive" and is_open.any() else ():
+        rows = np.flatnonzero(is_open)
+        columns = values.ids.get_indexer(parents[values.design.record[rows]])
+        exposure += sparse.csr_array(
+            (np.full((has := columns >= 0).sum(), 0.5), (rows[has], columns[has])), exposure.shape
+        )
+    return sparse.diags_array(removed.astype(float)).tocsr() @ exposure
+
+
+def _simulate(focals: list[Focal]) -> list[Draws]:
+    runs, random, blocks = focals[0].runs, np.random.default_rng([focals[0].seed, 1]), list[list[Draws]]()
+    whole, count = runs.whole, draw_count(len(runs.whole.design))
+    for span in progress("Simulating both runs", spans(count, whole.columns_per_block)):
+        observations, effects = whole.design.draw(whole.variances, span.stop - span.start, random)
+        of_whole, of_partial = runs.solve(observations, rough=True)
+        blocks.append([])
+        for focal in focals:
+            target, phenotypes = focal.values.target, focal.phenotypes
+            adjusted = np.full((len(target), observations.shape[1]), np.nan)
+            if phenotypes.recorded.any():
+                adjusted[phenotypes.recorded] = whole.predict(phenotypes.target, of_whole)
+            truth = np.sum([rows @ effects[name] for name, rows in target.random.items()], axis=0)
+            predictions = whole.predict(target, of_whole), runs.partial.predict(target, of_partial)
+            blocks[-1].append(Draws(truth, *predictions, adjusted, focal.exposure.T @ of_whole.projected))
+    return [Draws.joined(list(own)) for own in zip(*blocks, strict=True)]

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import chdtri, ndtr, ndtri, stdtr
 
 from genoval.common.arrays import Floats, Integers
 from genoval.common.progress import progress
@@ -28,6 +28,25 @@ class SamplingMoments(NamedTuple):
     slope_variance: float  # p'Dc p / (p'Sp)²
     update: Traces  # of Qc and Dc
     phenotypes: Traces | None  # of Qc and Yc
+    variance_error: float = 0.0  # the relative standard error of an estimated genetic variance
+    largest_predictivity: float = 1.0  # more if the heritability is not on the relationships' scale
+
+
+class Test(NamedTuple):
+    """What a statistic would be if the model were right, given the partial data, and how far off it is."""
+
+    expected: float = np.nan
+    p_value: float = np.nan
+
+
+def against_draws(estimate: float, drawn: Floats) -> Test:
+    """Two-sided, by Student's distribution, which allows for a spread that comes from few draws."""
+    distance = abs(estimate - drawn.mean()) / (drawn.std(ddof=1) * np.sqrt(1 + 1 / len(drawn)))
+    return Test(float(drawn.mean()), float(2 * stdtr(len(drawn) - 1, -distance)))
+
+
+def against_target(estimate: float, target: float, se: float) -> Test:
+    return Test(target, float(2 * ndtr(-abs(estimate - target) / np.float64(se))))
 
 
 def wald(estimate: float, variance: float, level: float) -> Interval:
@@ -41,12 +60,6 @@ def fisher(estimate: float, se: float, level: float, divisor: float = 1.0) -> In
     correlation = np.clip(estimate * divisor, -1 + 1e-15, 1 - 1e-15)
     _, lower, upper = wald(np.arctanh(correlation), se**2, level)
     return Interval((1 - correlation**2) * se / divisor, np.tanh(lower) / divisor, np.tanh(upper) / divisor)
-
-
-def expected_values(sample: Sample, moments: SamplingMoments) -> dict[str, float]:
-    predictivity = moments.phenotypes.correlation / np.sqrt(sample.heritability) if moments.phenotypes else np.nan
-    reliability = moments.update.a / (len(sample) * sample.focal_variance)
-    return dict(zip(STATISTICS, [0.0, 1.0, moments.update.correlation, reliability, predictivity], strict=True))
 
 
 def exact(sample: Sample, moments: SamplingMoments, level: float) -> dict[str, Interval]:
@@ -67,14 +80,19 @@ def calibrated(sample: Sample, moments: SamplingMoments, level: float) -> dict[s
     intervals = exact(sample, moments, level)
     intervals["dispersion"] = wald(found["dispersion"], moments.slope_variance, level)
     intervals["ratio_of_accuracies"] = fisher(found["ratio_of_accuracies"], t.fisher_se, level)
-    if found["reliability"] > 0:
+    reliability, (se, _, upper) = found["reliability"], intervals["reliability"]
+    limits = np.array([0, upper - reliability])
+    if reliability > 0:
         # p'Sw is a quadratic form, so a scaled chi-square with its mean and variance fits it (Satterthwaite).
-        freedom = 2 / (2 * t.aa / t.a**2 + _slope_variance(sample, moments))
-        lower, upper = found["reliability"] * freedom / chdtri(freedom, [0.5 - level / 2, 0.5 + level / 2])
-        intervals["reliability"] = Interval(intervals["reliability"].se, lower, upper)
+        # An estimated genetic variance adds its error, the more so the lower the reliability.
+        estimated = (moments.variance_error * (1 - min(reliability, 1))) ** 2
+        freedom = 2 / (2 * t.aa / t.a**2 + _slope_variance(sample, moments) + estimated)
+        limits = reliability * freedom / chdtri(freedom, [0.5 - level / 2, 0.5 + level / 2])
+    intervals["reliability"] = Interval(se, *limits.clip(0, 1))
     if moments.phenotypes:
-        intervals["predictivity"] = fisher(
-            found["predictivity"], moments.phenotypes.fisher_se, level, np.sqrt(sample.heritability)
+        se, *ends = fisher(found["predictivity"], moments.phenotypes.fisher_se, level, np.sqrt(sample.heritability))
+        intervals["predictivity"] = Interval(
+            se, *np.clip(ends, -moments.largest_predictivity, moments.largest_predictivity)
         )
     return intervals
 

@@ -22,7 +22,7 @@ from genoval.terms.rules import apply_rule
 from genoval.validation.lr.statistics import FEWEST_FOCAL
 from genoval.validation.splits import Split
 
-FOCAL_VARIANCES = ("relationship", "inbreeding")
+FOCAL_VARIANCES = ("data", "relationship", "inbreeding")
 MOST_ENVIRONMENTS = 30  # that are validated one by one unasked
 
 
@@ -204,7 +204,5 @@ def _checked_variance(choice: Any) -> str | float:
     choice = FOCAL_VARIANCES[0] if choice is None else choice
     number = pd.to_numeric(choice, errors="coerce") if np.ndim(choice) == 0 else np.nan
     if not (number > 0 or (isinstance(choice, str) and choice in FOCAL_VARIANCES)):
-        raise InputError(
-            f"`focal_variance` must be {' or '.join(FOCAL_VARIANCES)} or a positive number, not {choice!r}."
-        )
+        raise InputError(f"`focal_variance` must be {', '.join(FOCAL_VARIANCES)} or a positive number, not {choice!r}.")
     return float(number) if number > 0 else choice

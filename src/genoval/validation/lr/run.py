@@ -22,6 +22,7 @@ from genoval.validation.lr.table import IntervalOptions, statistics_table
 
 Source = Callable[[], list[Evidence]]
 FOCAL_VARIANCE_WORDS = {
+    "data": "as expected given all the records, which allows for selection",
     "relationship": "taken from their relationships (mean diagonal less mean element); selection makes it too large",
     "inbreeding": "taken as (1 − mean inbreeding) times the genetic variance; selection makes it too large",
 }

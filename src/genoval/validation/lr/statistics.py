@@ -20,7 +20,7 @@ class Sample:
     partial: Floats
     whole: Floats
     adjusted: Floats | None = None  # y*, NaN for those without a removed record
-    focal_variance: float = np.nan
+    focal_variance: Any = np.nan
     heritability: float = np.nan  # of y*
     base_shift: float | Floats = 0.0  # partial minus whole in the base group
 

@@ -8,22 +8,25 @@ import pandas as pd
 
 from genoval.common.errors import InputError, check_choice
 from genoval.common.plain import listed
-from genoval.validation.comparison import check_level
+from genoval.validation.comparison import check_level, check_margins
+from genoval.validation.lr.accuracy import accuracy
 from genoval.validation.lr.evidence import Evidence
 from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.intervals import (
     Interval,
     IntervalKind,
-    SamplingMoments,
+    Test,
+    against_target,
     approx,
     boot,
     calibrated,
     exact,
-    expected_values,
 )
+from genoval.validation.lr.moments import ExactTraces
 from genoval.validation.lr.statistics import STATISTICS, Sample, estimates
 
-JACKKNIFE_GROUPS = 16
+JACKKNIFE_GROUPS = 8
+TARGETS = {"bias": 0.0, "dispersion": 1.0}
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,12 @@ class IntervalOptions:
     level: float
     resamples: int
     seed: int
+    bias_margin: float = 0.1  # in genetic standard deviations
+    dispersion_margin: float = 0.1
 
     @classmethod
-    def of(cls, kinds: Any, level: float, resamples: int, seed: int) -> "IntervalOptions":
-        return cls(tuple(dict.fromkeys(listed(kinds))), level, resamples, seed)
+    def of(cls, kinds: Any, level: float, resamples: int, seed: int, *margins: float) -> "IntervalOptions":
+        return cls(tuple(dict.fromkeys(listed(kinds))), level, resamples, seed, *margins)
 
     @property
     def need_model(self) -> bool:
@@ -44,30 +49,33 @@ class IntervalOptions:
     @property
     def described(self) -> dict[str, Any]:
         resamples = self.resamples if "boot" in self.kinds else None
-        return {"interval": self.kinds, "level": self.level, "seed": self.seed, "resamples": resamples}
+        margins = {"bias_margin": self.bias_margin, "dispersion_margin": self.dispersion_margin}
+        return {"interval": self.kinds, "level": self.level, "seed": self.seed, "resamples": resamples} | margins
 
     def __post_init__(self) -> None:
         for kind in self.kinds:
             check_choice("interval", kind, get_args(IntervalKind))
         check_level(self.level)
+        check_margins(self.bias_margin, self.dispersion_margin)
         if self.resamples < 2 or self.seed < 0:
             raise InputError("The bootstrap needs at least 2 resamples, and a seed cannot be negative.")
 
 
 def statistics_table(evidence: Evidence, options: IntervalOptions) -> pd.DataFrame:
+    """The five statistics for each kind of interval, and then the accuracy, which has one kind only."""
     sample, genetic_variance, undefined = evidence.sample, evidence.genetic_variance, evidence.reasons
-    found, focal = estimates(sample), evidence.model if evidence.follows_model else None
-    expected = dict.fromkeys(STATISTICS, np.nan) | {"bias": 0.0, "dispersion": 1.0}
-    rows = []
+    found, focal, rows = estimates(sample), evidence.model if evidence.follows_model else None, []
+    unit = np.sqrt(
+        evidence.model.values.genetic_variance(evidence.model.runs.whole.variances)
+        if evidence.model
+        else genetic_variance
+    )
     with np.errstate(divide="ignore", invalid="ignore"):  # what is undefined is blanked below, with its reason
-        if focal is not None:
-            moments = focal.sampling_moments(sample.partial)
-            expected = expected_values(sample, moments)
+        tests = {} if focal is None else focal.tests(sample)
         for kind in options.kinds or ("none",):
-            intervals, noise = {}, {}
+            intervals, noise = dict[str, Interval](), dict[str, float]()
             if kind in ("calibrated", "exact") and focal is not None:
-                intervals = (calibrated if kind == "calibrated" else exact)(sample, moments, options.level)
-                noise = _monte_carlo_errors(kind, sample, focal, moments, options.level)
+                intervals, noise = _from_model(kind, sample, focal, options.level)
             elif kind == "approx":
                 if evidence.reliabilities is None or not genetic_variance > 0:
                     raise InputError(
@@ -78,24 +86,39 @@ def statistics_table(evidence: Evidence, options: IntervalOptions) -> pd.DataFra
             elif kind == "boot":
                 intervals = boot(sample, options.level, options.resamples, options.seed, evidence.question.clusters)
             for name in STATISTICS:
-                note = undefined.get(name) or ("" if np.isfinite(found[name]) else _why_undefined(name, sample))
-                estimate = np.nan if note else float(found[name])
-                rows.append(
-                    {
-                        "statistic": name,
-                        "interval": kind,
-                        "estimate": estimate,
-                        **(Interval() if note else intervals.get(name, Interval()))._asdict(),
-                        "expected": np.nan if note else expected[name],
-                        "n_focal": len(sample),
-                        "n_used": sample.recorded_count if name == "predictivity" else len(sample),
-                        "focal_variance": sample.focal_variance,
-                        "in_genetic_sd": estimate / np.sqrt(genetic_variance) if name == "bias" else np.nan,
-                        "monte_carlo_error": noise.get(name, 0.0),
-                        "note": note,
-                    }
-                )
-    return pd.DataFrame(rows)
+                row = {
+                    "statistic": name,
+                    "interval": kind,
+                    "n_used": len(sample),
+                    "monte_carlo_error": noise.get(name, 0.0),
+                }
+                row["note"] = undefined.get(name) or ("" if np.isfinite(found[name]) else _why_undefined(name, sample))
+                if name == "predictivity":
+                    row["n_used"] = sample.recorded_count
+                if not row["note"]:
+                    estimate, interval = float(found[name]), intervals.get(name, Interval())
+                    test = (
+                        against_target(estimate, TARGETS[name], interval.se)
+                        if name in TARGETS
+                        else tests.get(name, Test())
+                    )
+                    row |= {"estimate": estimate, "in_genetic_sd": estimate / unit if name == "bias" else np.nan}
+                    row |= interval._asdict() | test._asdict()
+                rows.append(row)
+        rows.append(_accuracy_row(evidence, options))
+    numbers = ["estimate", *Interval._fields, *Test._fields, "in_genetic_sd", "chance_limit"]
+    blank = dict.fromkeys(numbers, np.nan) | {"n_focal": len(sample), "focal_variance": sample.focal_variance}
+    return pd.DataFrame([blank | row for row in rows])
+
+
+def _accuracy_row(evidence: Evidence, options: IntervalOptions) -> dict[str, object]:
+    row = {"statistic": "accuracy", "interval": "calibrated", "n_used": 0, "monte_carlo_error": 0.0, "note": ""}
+    if evidence.model is None:
+        return row | {"interval": (*options.kinds, "none")[0], "note": "It needs a model of the records."}
+    if isinstance(found := accuracy(evidence.model, evidence.sample.partial, options.level), str):
+        return row | {"note": found}
+    row |= {"estimate": found.estimate, "chance_limit": found.chance_limit, "n_used": found.used}
+    return row | found.interval._asdict() | found.test._asdict()
 
 
 def _why_undefined(statistic: str, sample: Sample) -> str:
@@ -106,18 +129,18 @@ def _why_undefined(statistic: str, sample: Sample) -> str:
     return "The predictions do not vary among the focal individuals."
 
 
-def _monte_carlo_errors(
-    kind: str, sample: Sample, focal: Focal, moments: SamplingMoments, level: float
-) -> dict[str, float]:
-    """The standard error of each interval's half-width that is due to the probes, by a grouped jackknife."""
-    update, phenotypes = focal.moments.update, focal.moments.phenotypes
-    if update.is_exact:
-        return {}
-    widths = []
-    for group in range(JACKKNIFE_GROUPS):
-        out = slice(group, None, JACKKNIFE_GROUPS)
-        without = moments._replace(update=update.mean(out), phenotypes=phenotypes.mean(out) if phenotypes else None)
-        intervals = (calibrated if kind == "calibrated" else exact)(sample, without, level)
-        widths.append([(intervals[name].upper - intervals[name].lower) / 2 for name in STATISTICS])
+def _from_model(kind: str, sample: Sample, focal: Focal, level: float) -> tuple[dict[str, Interval], dict[str, float]]:
+    """The intervals, and the standard error of each half-width that is due to the draws, by a grouped jackknife."""
+    moments, traces = focal.sampling_moments(sample.partial), focal.traces(is_wanted_exact=kind == "exact")
+
+    def without(draws: slice) -> dict[str, Interval]:
+        update, *others = (own.mean(draws) for own in traces)
+        own = moments._replace(update=update, phenotypes=next(iter(others), None))
+        return (calibrated if kind == "calibrated" else exact)(sample, own, level)
+
+    if isinstance(traces[0], ExactTraces):
+        return without(slice(0)), {}
+    parts = (without(slice(group, None, JACKKNIFE_GROUPS)) for group in range(JACKKNIFE_GROUPS))
+    widths = [[(part[name].upper - part[name].lower) / 2 for name in STATISTICS] for part in parts]
     errors = np.sqrt(JACKKNIFE_GROUPS - 1) * np.std(np.subtract(widths, widths[0]), axis=0)  # 0 where all are equal
-    return dict(zip(STATISTICS, errors, strict=True))
+    return without(slice(0)), dict(zip(STATISTICS, errors, strict=True))

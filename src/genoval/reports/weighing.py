@@ -1,0 +1,103 @@
+"""A statistic against its target, weighed by size and by power. Every case gets one of four readings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from genoval.reports.document import Verdict
+from genoval.reports.wording import MOST_LISTED, label, named, number, scope, varying
+
+MATTERS, NEGLIGIBLE, SOUND, UNTOLD = "matters", "negligible", "sound", "cannot tell"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The words for one kind. Those in dicts are by direction: 1 above the target, and -1 below."""
+
+    topic: str
+    target: float
+    margin: float
+    unit: str  # after a size
+    name: str
+    states: dict[int, str]
+    causes: dict[int, str]
+    meaning: str
+
+    def sizes(self, lower: float, upper: float) -> str:
+        return f"{number(lower, 2)} to {number(upper, 2)}{self.unit}"
+
+
+def weighed(rows: pd.DataFrame, fault: Fault) -> pd.DataFrame:
+    """Adds `reading` to rows that have `estimate`, `lower`, `upper`, `side` and `is_blind`."""
+    is_small = (rows["estimate"] - fault.target).abs() <= fault.margin
+    is_within = (rows["lower"] >= fault.target - fault.margin) & (rows["upper"] <= fault.target + fault.margin)
+    is_detected = rows["side"] != 0
+    readings = [is_detected & ~is_small, is_detected, is_within & ~rows["is_blind"]]
+    return rows.assign(reading=np.select(readings, [MATTERS, NEGLIGIBLE, SOUND], UNTOLD))
+
+
+def verdict(rows: pd.DataFrame, fault: Fault, lines: list[str]) -> Verdict:
+    """The headline has the worst reading, and the details have the others."""
+    rows = weighed(rows, fault)
+    tested = rows.dropna(subset=["lower", "upper"])
+    if tested.empty:
+        reason = "without an interval" if rows["estimate"].notna().any() else "on this split"
+        return Verdict(fault.topic, f"{fault.topic} cannot be judged {reason}.", [fault.meaning], estimates=lines)
+    margin, sentences, details = fault.sizes(fault.target - fault.margin, fault.target + fault.margin), [], []
+    faulty, small, untold, sound = (tested[tested["reading"] == own] for own in (MATTERS, NEGLIGIBLE, UNTOLD, SOUND))
+    if len(faulty):
+        sides = {side: own for side in fault.states if len(own := faulty[faulty["side"] == side])}
+        sentences.append(
+            f"Predictions are {', and '.join(fault.states[s] + scope(own, rows) for s, own in sides.items())}."
+        )
+        details += [
+            f"{fault.states[s].capitalize()}: {named(own, rows)}."
+            for s, own in sides.items()
+            if 2 < len(own) < len(rows)
+        ]
+        details += [f"The fault is outside the margin of {margin}.", *(fault.causes[side] for side in sides)]
+    if len(small):
+        sentences.append(f"{fault.name.capitalize()} is detectable but negligible{scope(small, rows)}.")
+        is_sure = (small[["lower", "upper"]] - fault.target).abs().max(axis=None) <= fault.margin
+        reach = (
+            ""
+            if is_sure
+            else f", though the interval reaches beyond it ({fault.sizes(small['lower'].min(), small['upper'].max())})"
+        )
+        details.append(f"The estimate is within the margin of {margin}{reach}.")
+    if len(untold):
+        sentences.append(f"This split cannot tell whether there is {fault.name} that matters{scope(untold, rows)}.")
+        if not untold["is_blind"].all():
+            missed = fault.sizes(untold["lower"].min(), untold["upper"].max())
+            details.append(f"The split could have missed anything from {missed}; the margin is {margin}.")
+            details.append("More families, or more removed records, would narrow that.")
+    if len(sound):
+        sentences.append(f"{fault.topic} is sound{scope(sound, rows)}: within {margin}.")
+    return Verdict(fault.topic, sentences[0], [*sentences[1:], *details, fault.meaning], bool(len(faulty)), lines)
+
+
+def estimate_lines(rows: pd.DataFrame, texts: list[str], overall: str, what: str = "Estimate") -> list[str]:
+    """A line for each case, or one about them all if they are many."""
+    if len(rows) <= MOST_LISTED:
+        keys = varying(rows)
+        return [
+            f"{label(row, keys) or what}: " + (f"{text}." if pd.notna(row.estimate) else f"not defined. {row.note}")
+            for row, text in zip(rows.itertuples(), texts, strict=True)
+        ]
+    undefined = rows[rows["estimate"].isna()]
+    lines = [f"Estimates: {overall}."] if overall and len(undefined) < len(rows) else []
+    return lines + ([f"Not defined{scope(undefined, rows)}."] if len(undefined) else [])
+
+
+def slope_fault(topic: str, margin: float, meaning: str, more_causes: str = "") -> Fault:
+    inflation = (
+        f"Usual causes of inflation: {more_causes}a heritability that is too high, an omitted litter or group effect, "
+        "wrong parents or swapped samples. Try estimated variances and the missing terms, and run genoval check."
+    )
+    deflation = (
+        "Usual causes of deflation: a heritability that is too low, or a fixed effect that absorbs genetic "
+        "differences. Try estimated variances, and fit small groups as random."
+    )
+    causes = {-1: inflation, 1: deflation}
+    return Fault(topic, 1, margin, "", "inflation or deflation", {-1: "inflated", 1: "deflated"}, causes, meaning)

@@ -1,0 +1,49 @@
+"""Whether the records show any genetic variance at all. Without it, no prediction has skill."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from genoval.models.design import Design
+from genoval.models.fit import fit_design
+from genoval.terms.combination import OWN_ROLES
+from genoval.terms.covariance import Unstructured
+
+SIZE = 0.05
+
+
+def has_genetic_variance(design: Design, trait: str, likelihood: float | None) -> bool:
+    """By a likelihood-ratio test of the trait alone. `likelihood` serves if the design has no other."""
+    alone, without = _marginal(design, trait), _marginal(design, trait, inherited=False)
+    if len(alone.terms) == len(without.terms):
+        return True
+    if len(design.traits) > 1 or likelihood is None:
+        likelihood = fit_design(alone, rough=True).log_likelihood
+    gain = 2 * ((likelihood or 0) - (fit_design(without).log_likelihood or 0))
+    # A variance cannot be negative, so without any the gain is zero half of the time.
+    dropped = sum(len(term.stated.covariance.pairs) for name, term in alone.terms.items() if name not in without.terms)
+    return bool((chdtrc(dropped, max(gain, 0)) + (dropped > 1) * chdtrc(max(dropped - 1, 1), max(gain, 0))) / 2 < SIZE)
+
+
+def _marginal(design: Design, trait: str, *, inherited: bool = True) -> Design:
+    """One trait's part of a design, with or without the terms that hold an individual's own genes."""
+    rows, specification = design.of_trait(trait), design.specification
+    part, terms = design.subset(rows), {}
+    for name, term in part.terms.items():
+        kept = [number for number, effect in enumerate(term.effects) if effect.trait == trait]
+        if kept and (inherited or not any(effect.role in OWN_ROLES for effect in term.effects)):
+            covariance = term.stated.covariance if len(kept) == len(term.effects) else Unstructured(len(kept))
+            stated = replace(term.stated, effects=tuple(term.effects[number] for number in kept), covariance=covariance)
+            columns = np.add.outer(np.arange(len(term.relationship)) * len(term.effects), kept).ravel()
+            terms[name] = replace(
+                term, stated=stated, carried=term.carried[:, columns], coding=term.coding[np.ix_(kept, kept)]
+            )
+    responses = tuple(response for response in specification.responses if response.name == trait)
+    specification = replace(specification, responses=responses, terms=tuple(term.stated for term in terms.values()))
+    if len(design.traits) > 1:
+        specification = replace(specification, residual_covariance=Unstructured(1))
+    # Unknown-parent groups stay among the fixed columns, whatever becomes of their term.
+    fixed, names = design.columns.matrix[rows], design.columns.names
+    fixed, names = (part.fixed, part.fixed_names) if inherited else (fixed, names)
+    return replace(part, specification=specification, trait=0 * part.trait, terms=terms, fixed=fixed, fixed_names=names)

@@ -1,0 +1,85 @@
+"""The correlation that these predictions really have with these individuals' true values.
+
+The removed records choose a level and a slope β for the predictions p, on top of what the model says. So the
+estimate survives a wrong model, as when samples were swapped. docs/methods.md has the formulas.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from genoval.common.arrays import Floats
+from genoval.validation.lr.focal import Focal
+from genoval.validation.lr.intervals import Interval, Test, against_draws
+from genoval.validation.lr.moments import centred
+from genoval.validation.lr.statistics import FEWEST_FOCAL
+
+COMBINED_DRAWS = 4000  # each draw of true values is paired with several of β and of the variance
+ALIASED = 1e-6  # of what the removed records would say about β if there were no other effects
+
+
+class Accuracy(NamedTuple):
+    estimate: float
+    interval: Interval
+    test: Test
+    chance_limit: float  # predictions without any accuracy stay below this
+    used: int  # of the focal individuals that the removed records bear on
+
+
+def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
+    """Or the reason why there is none."""
+    whole, exposure, p = focal.runs.whole, focal.exposure, centred(predictions)
+    count = np.count_nonzero(exposure.sum(axis=0))
+    if focal.values.combination.is_slope:
+        return "A record does not measure a slope."
+    if why := focal.undefined.get("accuracy"):
+        return why
+    if count < FEWEST_FOCAL:
+        return f"Only {count} focal individuals have a removed record of this trait, of their own or of their progeny."
+    if not p.any():
+        return "The predictions do not vary among the focal individuals."
+    p = p / p.std()
+    T = np.column_stack([np.ones(len(p)), p])
+    W = exposure @ T
+    solution = whole.system.solve(W)
+    information = W.T @ solution.projected
+    most = np.einsum("ij,ij->j", W, whole.design.residual.precision(whole.variances.residual) @ W)
+    covariance = _covariance_of_estimable(information, most)
+    if not covariance[1, 1] > 0:
+        return "The fixed effects of the removed records absorb the differences between the focal individuals."
+
+    # What a unit of each β adds to the covariance of p with the true values.
+    gain = p @ (T - whole.predict(focal.values.target, solution)) / len(p)
+    own, draws, variance = focal.sample(), focal.draws, focal.variance_given_data
+    shared = p @ own.whole / len(p) + gain @ covariance @ (W.T @ whole.system.solution.projected[:, 0])
+    estimate = shared / np.sqrt(variance)
+
+    errors, random = draws.truth - draws.whole, np.random.default_rng([focal.seed, 2])
+    spreads = (own.whole[:, None] + errors).var(axis=0)
+    noise = random.standard_normal((2, COMBINED_DRAWS // errors.shape[1], errors.shape[1]))
+    drawn = shared + centred(p @ errors / len(p)) + np.sqrt(gain @ covariance @ gain) * noise[0]
+    drawn /= np.sqrt(spreads * variance / spreads.mean() * np.exp(focal.variance_error * noise[1]))
+    limits = np.quantile(drawn, [0.5 - level / 2, 0.5 + level / 2]).clip(-1, 1)
+
+    updated = own.partial[:, None] + draws.whole - draws.partial
+    expected = p @ updated / len(p) + gain @ covariance @ (T.T @ draws.scores)
+    test = against_draws(estimate, expected / np.sqrt(focal.variances_after(updated)))
+    chance = ndtri(0.5 + level / 2) * np.sqrt(drawn.var() + 1 / (count - 1))
+    return Accuracy(
+        float(np.clip(estimate, -1, 1)),
+        Interval(drawn.std(), *limits),
+        test._replace(expected=min(test.expected, 1)),
+        chance,
+        int(count),
+    )
+
+
+def _covariance_of_estimable(information: Floats, most: Floats) -> Floats:
+    """The inverse, with zeros for a level or a slope that the fixed effects absorb."""
+    kept = information.diagonal() > ALIASED * most
+    if kept.all() and np.linalg.det(information) / information[0, 0] < ALIASED * most[1]:
+        kept[1] = False
+    covariance = np.zeros((2, 2))
+    covariance[np.ix_(kept, kept)] = np.linalg.inv(information[np.ix_(kept, kept)])
+    return covariance
