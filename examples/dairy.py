@@ -46,8 +46,7 @@ model = gv.Model(
     relationship=gv.pedigree_relationship(records[["id", "sire", "dam"]]),
     missing=0,
 )
-validation = gv.validate(
-    model, remove="generation == 11", variances=variances, interval=["calibrated", "exact", "approx"]
-)
+as_in_the_paper = {"interval": ["calibrated", "exact", "approx"], "focal_variance": "relationship"}
+validation = gv.validate(model, remove="generation == 11", variances=variances, **as_in_the_paper)
 validation.write(sys.argv[2] if len(sys.argv) > 2 else "dairy")
 print(validation)

@@ -11,13 +11,13 @@ EXPECTED = {"bias": 0, "dispersion": 1, "ratio_of_accuracies": 0.8, "reliability
 
 
 def validation(traits=("y",), models=("genomic",), focal=20, others=0, intervals=("calibrated",), **options):
-    """Every statistic is at its expected value, give or take 0.1, and the models tie."""
+    """Every statistic is at its expected value, give or take 0.08, and the models tie."""
     random, statistics, values = np.random.default_rng(1), [], []
     ids = np.arange(focal + others).astype(str)
     for model, trait in product(models, traits):
         case = {"model": model, "trait": trait, "effect": "genetic"}
         for interval, (statistic, expected) in product(intervals, EXPECTED.items()):
-            half = np.nan if interval == "none" else 0.1
+            half = np.nan if interval == "none" else 0.08
             estimate = expected + 0.01
             statistics.append(
                 case
@@ -26,12 +26,14 @@ def validation(traits=("y",), models=("genomic",), focal=20, others=0, intervals
                     "lower": estimate - half,
                     "upper": estimate + half,
                     "expected": expected,
+                    "p_value": 0.84,
                     "n_focal": focal,
                     "n_used": focal,
                 }
                 | {"in_genetic_sd": estimate / 2 if statistic == "bias" else np.nan}
                 | {"focal_variance": 4.0, "monte_carlo_error": 0.0, "note": ""}
             )
+        statistics.append(statistics[-1] | {"statistic": "accuracy", "interval": "calibrated", "chance_limit": 0.2})
         partial = random.normal(size=len(ids))
         predictions = {"partial": partial, "whole": partial + 0.7 * random.normal(size=len(ids))}
         values.append(pd.DataFrame(case | {"id": ids, "focal": np.arange(len(ids)) < focal} | predictions))
@@ -93,9 +95,10 @@ def change(findings, table, where, **values):
 def outside_predictions(interval="none"):
     """As from another program's predictions: no model, variances, reliabilities or phenotypes."""
     whole = validation(intervals=[interval])
-    blank = dict.fromkeys(["estimate", "se", "lower", "upper", "expected"], np.nan)
+    blank = dict.fromkeys(["estimate", "se", "lower", "upper", "expected", "p_value"], np.nan)
     change(whole, "statistics", "statistic == 'reliability'", note="It needs the genetic variance.", **blank)
     change(whole, "statistics", "statistic == 'predictivity'", note="It needs adjusted phenotypes.", **blank)
+    change(whole, "statistics", "statistic == 'accuracy'", note="It needs a model of the records.", **blank)
     change(whole, "statistics", "statistic == 'ratio_of_accuracies'", expected=np.nan)
     change(whole, "statistics", "statistic == 'bias'", in_genetic_sd=np.nan)
     tables = {name: whole.tables[name] for name in ("statistics", "breeding_values")}

@@ -17,7 +17,8 @@ gv_holdout(
   variances,
   held,
   solver,
-  seed
+  seed,
+  dispersion_margin
 )
 
 gv_cv(
@@ -31,7 +32,8 @@ gv_cv(
   variances,
   held,
   solver,
-  seed
+  seed,
+  dispersion_margin
 )
 }
 \arguments{
@@ -59,6 +61,8 @@ estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$varian
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
 
 \item{seed}{For all random draws. R's own seed plays no part.}
+
+\item{dispersion_margin}{How far the slope of phenotypes on predictions may be from 1 without mattering.}
 
 \item{folds}{How many folds to deal at random; or the name of a column, or a label for each record.}
 }

@@ -22,7 +22,9 @@ gv_validate(
   variances,
   held,
   solver,
-  seed
+  seed,
+  bias_margin,
+  dispersion_margin
 )
 }
 \arguments{
@@ -45,7 +47,7 @@ progeny, all of them removed.}
 
 \item{effect}{The random effects to validate, such as \code{"maternal"}.}
 
-\item{focal_variance}{What reliability is relative to: \code{"relationship"},
+\item{focal_variance}{What reliability is relative to: \code{"data"}, \code{"relationship"},
 \code{"inbreeding"}, a number, or a named list of those by trait.}
 
 \item{interval}{One or more of \code{"calibrated"}, \code{"exact"}, \code{"approx"} and \code{"boot"}.}
@@ -65,6 +67,9 @@ estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$varian
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
 
 \item{seed}{For all random draws. R's own seed plays no part.}
+
+\item{bias_margin, dispersion_margin}{The largest faults that do not matter: a bias in genetic
+standard deviations, and a slope's distance from 1. Both are 0.1 by default.}
 }
 \value{
 A list of data frames, of which \code{statistics} is the main one. See
@@ -72,7 +77,7 @@ A list of data frames, of which \code{statistics} is the main one. See
 }
 \description{
 Sets the predictions made without some records against those made with them,
-and gives their bias, dispersion, ratio of accuracies, reliability and
+and gives their accuracy, bias, dispersion, ratio of accuracies, reliability and
 predictivity, each with an interval that allows for relatives.
 }
 \details{

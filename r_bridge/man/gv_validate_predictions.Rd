@@ -26,7 +26,9 @@ gv_validate_predictions(
   solver,
   seed,
   by,
-  progeny
+  progeny,
+  bias_margin,
+  dispersion_margin
 )
 }
 \arguments{
@@ -71,6 +73,9 @@ or a table like \code{fit$variances}.}
 
 \item{progeny}{Instead of \code{focal}, the parents with at least this many recorded
 progeny, all of them removed.}
+
+\item{bias_margin, dispersion_margin}{The largest faults that do not matter: a bias in genetic
+standard deviations, and a slope's distance from 1. Both are 0.1 by default.}
 }
 \value{
 As \code{\link[=gv_validate]{gv_validate()}}.

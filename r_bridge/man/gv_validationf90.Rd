@@ -17,7 +17,9 @@ gv_validationf90(
   solver,
   seed,
   by,
-  progeny
+  progeny,
+  bias_margin,
+  dispersion_margin
 )
 
 gv_fit_blupf90(parameter_file, reml, tune, solver, level)
@@ -34,7 +36,9 @@ gv_validate_blupf90(
   solver,
   seed,
   by,
-  progeny
+  progeny,
+  bias_margin,
+  dispersion_margin
 )
 }
 \arguments{
@@ -60,6 +64,9 @@ focal animals' records.}
 
 \item{progeny}{Instead of \code{focal}, the parents with at least this many recorded
 progeny, all of them removed.}
+
+\item{bias_margin, dispersion_margin}{The largest faults that do not matter: a bias in genetic
+standard deviations, and a slope's distance from 1. Both are 0.1 by default.}
 
 \item{reml}{Whether to estimate the variances, as \verb{OPTION method VCE} does.}
 }

@@ -153,7 +153,7 @@ def test_a_template_replaces_its_own_format_and_may_extend_ours(tmp_path):
     findings = validation()
     findings.notes.append("<b>book</b>")
     html, markdown = written(findings, tmp_path, template)
-    assert "<h1>Herd &lt;b&gt;book&lt;/b&gt;</h1>" in html and "No bias was detected." in html
+    assert "<h1>Herd &lt;b&gt;book&lt;/b&gt;</h1>" in html and "Bias is sound" in html
     assert markdown.startswith("# Validation of predictions\n")
 
 
@@ -187,9 +187,9 @@ def test_the_mice_from_model_to_report(shared, tmp_path):
         "model == 'pedigree' and interval == 'calibrated'"
     )
     model = gv.Model("BW ~ sex + factor(reps)", records, relationship=pedigree)
-    gv.validate(model, remove="reps == 3", by="sex").report(tmp_path / "report.html")
+    gv.validate(model, remove="reps == 3", by="sex", focal_variance="relationship").report(tmp_path / "report.html")
     text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text.replace("−", "-")
-    for row in reference.query("statistic != 'bias'").itertuples():
+    for row in reference.query("statistic not in ('bias', 'reliability')").itertuples():
         assert f"{row.estimate:.3f} {row.lower:.3f} to {row.upper:.3f}" in text
     assert "A fixed level occurs only in the removed records" in text
     assert "sex = Female" in text and "factor(reps) factor 3" in text

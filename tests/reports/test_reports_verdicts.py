@@ -1,9 +1,13 @@
 """What a report says in words about statistics that the test chooses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from made_up_findings import change, fit, outside_predictions, validation
+from made_up_findings import EXPECTED, change, fit, outside_predictions, validation
+from scipy.stats import norm
 
+from genoval.common.findings import Note
 from genoval.reports import summary_text, verdicts
 
 TWO = ("pedigree", "genomic")
@@ -11,7 +15,9 @@ TEN = [f"t{number}" for number in range(10)]
 
 
 def place(findings, statistic, estimate, half=0.05, where="n_focal > 0"):
-    limits = {"estimate": estimate, "lower": estimate - half, "upper": estimate + half}
+    """The genetic SD is 2."""
+    limits = {"estimate": estimate, "lower": estimate - half, "upper": estimate + half, "in_genetic_sd": estimate / 2}
+    limits["p_value"] = 2 * norm.sf(abs(estimate - (EXPECTED | {"accuracy": 0.7})[statistic]) / half * 1.96)
     return change(findings, "statistics", f"statistic == '{statistic}' and {where}", **limits)
 
 
@@ -20,46 +26,62 @@ def differ(findings, statistic, difference, where="se > 0"):
     return change(findings, "comparison", f"statistic == '{statistic}' and {where}", **limits)
 
 
-def test_an_interval_around_its_target_is_not_called_proof():
-    bias, dispersion, *_ = verdicts(validation())
-    assert bias.startswith("No bias was detected. Estimate: 0.01 (−0.09 to 0.11), or 0.01 genetic SD.")
-    assert dispersion.startswith("No inflation was detected.")
-    assert "not proof" in bias and "not proof" in dispersion
-
-
 @pytest.mark.parametrize(
-    ("statistic", "estimate", "headline"),
+    ("statistic", "estimate", "half", "headline", "detail"),
     [
-        ("bias", 0.3, "Predictions are too high."),
-        ("bias", -0.3, "Predictions are too low."),
-        ("dispersion", 0.8, "Predictions are inflated."),
-        ("dispersion", 1.2, "Predictions are deflated."),
+        ("bias", 0.3, 0.05, "Predictions are too high.", "Usual causes: a genetic trend"),
+        ("bias", -0.3, 0.05, "Predictions are too low.", "Usual causes: selection"),
+        ("bias", 0.1, 0.05, "A bias is detectable but negligible.", "within the margin of −0.10 to 0.10 genetic SD."),
+        ("bias", 0.02, 0.1, "Bias is sound: within −0.10 to 0.10 genetic SD.", "or 0.01 genetic SD"),
+        ("bias", 0.02, 0.5, "This split cannot tell whether", "missed anything from −0.24 to 0.26 genetic SD"),
+        ("dispersion", 0.8, 0.05, "Predictions are inflated.", "Try estimated variances"),
+        ("dispersion", 1.2, 0.05, "Predictions are deflated.", "Try estimated variances"),
+        ("dispersion", 0.92, 0.05, "Inflation or deflation is detectable but negligible.", "reaches beyond it"),
+        ("dispersion", 0.99, 0.05, "Dispersion is sound: within 0.90 to 1.10.", "0.99 (0.94 to 1.04)"),
+        ("dispersion", -1.59, 2.9, "This split cannot tell whether", "missed anything from −4.49 to 1.31"),
     ],
 )
-def test_a_miss_is_named_with_its_direction(statistic, estimate, headline):
-    found = verdicts(place(validation(), statistic, estimate))
-    assert [text[: len(headline)] for text in found if text.startswith("Predictions")] == [headline]
+def test_a_verdict_weighs_size_and_power(statistic, estimate, half, headline, detail):
+    found = verdicts(place(validation(), statistic, estimate, half))[1 + (statistic == "dispersion")]
+    assert found.startswith(headline) and detail in found
+
+
+def test_the_margins_are_the_users():
+    wide = validation(bias_margin=0.25, dispersion_margin=0.25)
+    _, bias, dispersion, *_ = verdicts(place(place(wide, "dispersion", 0.8, 0.04), "bias", 0.1, 0.3))
+    assert bias.startswith("Bias is sound: within −0.25 to 0.25") and "negligible" in dispersion
+
+
+def test_a_bias_that_the_fixed_effects_absorb_is_not_called_sound():
+    note = Note("The fixed effects absorb a shift.", "absorbed-shift")
+    bias = verdicts(replace(validation(), notes=[note]))[1]
+    assert bias.startswith("This split cannot tell") and note in bias
 
 
 def test_a_miss_is_laid_to_the_right_model():
     findings = place(validation(models=TWO), "dispersion", 0.7, where="model == 'pedigree'")
-    assert verdicts(findings)[1].startswith("Predictions are inflated for the pedigree model.")
+    assert verdicts(findings)[2].startswith("Predictions are inflated for the pedigree model.")
 
 
 def test_rounding_does_not_put_an_excluded_target_into_the_interval():
-    assert "0.948 (0.898 to 0.998)" in verdicts(place(validation(), "dispersion", 0.948))[1]
+    assert "0.948 (0.898 to 0.998)" in verdicts(place(validation(), "dispersion", 0.948))[2]
 
 
-def test_accuracy_is_predictivity_and_a_shortfall_is_mentioned():
-    accuracy = verdicts(place(validation(), "predictivity", 0.3))[2]
+def test_a_shortfall_of_accuracy_is_named_with_its_causes():
+    accuracy = verdicts(place(validation(), "accuracy", 0.3))[0]
     assert accuracy.startswith("Accuracy is about 0.30.")
-    assert "The predictivity is lower than expected." in accuracy
-    assert "than expected" not in verdicts(validation())[2]
+    assert "lower than the 0.70 that the model expects" in accuracy and "swapped samples" in accuracy
+    assert "model expects" not in verdicts(validation())[0]
 
 
-def test_predictivity_over_a_vanishing_heritability_is_not_called_accuracy():
-    accuracy = verdicts(place(place(validation(), "reliability", 0.04, 0.01), "predictivity", 240, 300))[2]
-    assert accuracy.startswith("Accuracy is about 0.20.") and "240" not in accuracy
+def test_an_accuracy_that_chance_could_give_is_not_claimed():
+    accuracy = verdicts(place(validation(), "accuracy", 0.15, 0.3))[0]
+    assert accuracy.startswith("These records do not show") and "as high as 0.45" in accuracy
+
+
+def test_neither_reliability_nor_an_impossible_predictivity_stands_in_for_accuracy():
+    findings = place(place(validation(), "accuracy", np.nan), "predictivity", 1.24, 0.2)
+    assert verdicts(findings)[0].startswith("These records cannot tell the accuracy.")
 
 
 @pytest.mark.parametrize(
@@ -91,39 +113,39 @@ def test_wins_on_both_sides_pick_no_model():
 
 def test_many_traits_are_summarised_and_chance_is_mentioned():
     found = verdicts(place(validation(TEN), "dispersion", 0.7, where="trait in ['t1', 't2', 't7']"))
-    assert found[1].startswith("Predictions are inflated for 3 of 10 traits.")
-    assert "t1, t2 and t7" in found[1] and "t0" not in " ".join(found)
-    assert "some 5% of intervals" in found[-1] and "Here 3 do." in found[-1]
+    assert found[2].startswith("Predictions are inflated for 3 of 10 traits.")
+    assert "t1, t2 and t7" in found[2] and "t0" not in " ".join(found)
+    assert "some 5% of statistics" in found[-1] and "Here 3 are." in found[-1]
 
 
 @pytest.mark.parametrize("interval", ["exact", "approx", "boot"])
 def test_other_intervals_are_flagged(interval):
-    assert "treat individuals as unrelated" in verdicts(validation(intervals=[interval]))[-1]
+    assert "treat individuals as unrelated" in " ".join(verdicts(validation(intervals=[interval])))
 
 
 def test_verdicts_rest_on_the_calibrated_interval_and_the_table_flags_the_other():
     findings = validation(intervals=["boot", "calibrated"])
     place(findings, "dispersion", 0.9, where="interval == 'boot'")
-    assert verdicts(findings)[1].startswith("No inflation") and "unrelated" not in " ".join(verdicts(findings))
+    assert verdicts(findings)[2].startswith("Dispersion is sound") and "unrelated" not in " ".join(verdicts(findings))
     assert "The bootstrap intervals treat individuals" in " ".join(summary_text(findings).split())
 
 
 def test_nothing_is_judged_without_an_interval():
-    bias, dispersion, accuracy = verdicts(outside_predictions())
+    accuracy, bias, dispersion = verdicts(outside_predictions())
     assert bias.startswith("Bias cannot be judged without an interval. Estimate: 0.010.")
-    assert dispersion.startswith("Inflation cannot be judged")
-    assert accuracy.startswith("Accuracy cannot be estimated.") and "It needs the genetic variance." in accuracy
+    assert dispersion.startswith("Dispersion cannot be judged")
+    assert accuracy.startswith("These records cannot tell") and "It needs a model of the records." in accuracy
 
 
 def test_an_undefined_statistic_gives_its_reason():
     findings = place(validation(), "dispersion", np.nan)
     change(findings, "statistics", "statistic == 'dispersion'", note="The predictions do not vary.")
-    assert "not defined. The predictions do not vary." in verdicts(findings)[1]
+    assert "not defined. The predictions do not vary." in verdicts(findings)[2]
     assert "Not defined: dispersion. The predictions do not vary." in " ".join(summary_text(findings).split())
 
 
 def test_a_threshold_trait_is_on_the_liability_scale():
-    assert "in liability units" in verdicts(validation(scale="liability"))[0]
+    assert "in liability units" in verdicts(validation(scale="liability"))[1]
 
 
 def test_monte_carlo_error_shows_only_where_there_is_some():

@@ -165,23 +165,33 @@ def test_bad_splits_are_refused(model, call, options, message):
         getattr(gv, call)(model, **options)
 
 
-def test_intervals_cover_among_families(model, records):
-    """For the median of each metric over replicates, with variances estimated anew in each."""
-    replicates, random = 80, np.random.default_rng(5)
-    drawn = model.design.draw(Variances(genetic=np.array([[0.5]]), residual=np.array([[0.5]])), replicates, random)[0]
-    frames = []
-    for seed, y in enumerate(drawn.T):
-        own = gv.Model(
-            "y ~ sex", records.assign(y=y + pd.factorize(records["sex"])[0]), relationship=model.relationship
+def test_intervals_cover_what_the_predictions_score_on_new_records(model, records):
+    """With variances estimated anew in each replicate."""
+    random, held, sexes, hits = (
+        np.random.default_rng(5),
+        np.arange(len(records)) % 3 == 0,
+        pd.factorize(records["sex"])[0],
+        [],
+    )
+    drawn, effects = model.design.draw(Variances(genetic=np.array([[0.5]]), residual=np.array([[0.5]])), 80, random)
+    for seed, (y, genetic) in enumerate(
+        zip(drawn.T, (model.design.terms["genetic"].incidence @ effects["genetic"]).T, strict=True)
+    ):
+        result = gv.holdout(
+            gv.Model("y ~ sex", records.assign(y=y + sexes), relationship=model.relationship), remove=held, seed=seed
         )
-        result = gv.holdout(own, remove=np.arange(len(y)) % 3 == 0, seed=seed)
-        gain = result.comparison.query("statistic == 'rmse'").rename(columns={"difference": "estimate"})
-        frames += [result.metrics.query("model == 'pedigree'"), gain.assign(metric="gain")]
-    rows = pd.concat(frames, ignore_index=True).dropna(subset="estimate")
-    target = rows.groupby("metric")["estimate"].transform("median")
-    covered = ((rows["lower"] <= target) & (target <= rows["upper"])).groupby(rows["metric"]).mean()
+        p, truth = result.predictions["prediction"].to_numpy(), (genetic + sexes)[held]
+        shared = np.cov(p, truth, ddof=0)[0, 1]
+        targets = {
+            "rmse": np.sqrt(np.mean((truth - p) ** 2) + 0.5),
+            "slope": shared / p.var(),
+            "correlation": shared / np.sqrt(p.var() * (truth.var() + 0.5)),
+        }
+        rows = result.metrics.query("model == 'pedigree'").set_index("metric")
+        hits.append({name: rows["lower"][name] <= target <= rows["upper"][name] for name, target in targets.items()})
     # With 80 replicates, a true 95% falls below 86% once in 1,500.
-    assert covered.min() >= 0.86 and 0.92 <= covered.mean() <= 0.985
+    covered = pd.DataFrame(hits).mean()
+    assert covered.min() >= 0.86 and 0.92 <= covered.mean() <= 0.985, covered
 
 
 def test_commands(population, records, tmp_path):

@@ -50,7 +50,7 @@ def check_estimates(result, study, tolerance=1e-8):
 def test_without_a_model_there_are_estimates_and_a_word_on_the_base(study, tmp_path):
     result = gv.validate_predictions(study.whole, study.partial[::-1].to_dict(), focal=study.focal)
     w, p = study.whole[study.focal], study.partial[study.focal]
-    same(result.statistics["estimate"], [np.mean(p - w), np.polyfit(p, w, 1)[0], p.corr(w), np.nan, np.nan])
+    same(result.statistics["estimate"], [np.mean(p - w), np.polyfit(p, w, 1)[0], p.corr(w), *[np.nan] * 3])
     assert result.statistics["lower"].isna().all()
     result.report(tmp_path / "report.md")
     assert "both runs share a base" in (tmp_path / "report.md").read_text()
@@ -79,7 +79,7 @@ def test_approx_intervals_from_tables_with_reliabilities(study, tmp_path):
         phenotypes=study.values["adjusted_phenotype"],
         heritability=0.5,
     )
-    same(result.statistics[NUMBERS[:4]], own[NUMBERS[:4]])
+    same(result.statistics[NUMBERS[:4]][:5], own[NUMBERS[:4]])
     result.report(tmp_path / "report.md")
     assert "unrelated" in (tmp_path / "report.md").read_text()
 
@@ -89,8 +89,8 @@ def test_several_traits_in_wide_and_long_tables(study):
     long = [table.reset_index().melt("id", var_name="trait", value_name="ebv") for table in wide]
     options = {"focal": {"milk": study.focal, "fat": study.focal}, "genetic_variance": {"milk": 1, "fat": 4}}
     result = gv.validate_predictions(*wide, column=["milk", "fat"], **options)
-    milk, fat = result.statistics["estimate"].to_numpy().reshape(2, 5)
-    same(fat, milk * [2, 1, 1, 1, 1])
+    milk, fat = result.statistics["estimate"].to_numpy().reshape(2, 6)
+    same(fat, milk * [2, 1, 1, 1, 1, 1])
     pd.testing.assert_frame_equal(gv.validate_predictions(*long, **options).statistics, result.statistics)
 
 
@@ -106,7 +106,7 @@ def test_resampling_families_widens_the_intervals(study):
 def test_a_model_that_the_predictions_follow_gives_its_intervals(study, choice):
     chosen = {"focal": study.focal} if choice == "focal" else {"remove": "generation == 3"}
     result = gv.validate_predictions(study.whole, study.partial, model=study.model, variances=VARIANCES, **chosen)
-    same(result.statistics[NUMBERS], study.own.statistics[NUMBERS][:5])
+    same(result.statistics[NUMBERS], study.own.statistics.query("interval == 'calibrated'")[NUMBERS])
 
 
 def test_our_own_fits_are_predictions_too(study):
@@ -115,11 +115,13 @@ def test_our_own_fits_are_predictions_too(study):
     check_estimates(gv.validate_predictions(*fits, focal=study.focal), study)
 
 
-def test_a_model_that_they_do_not_follow_gives_none(study):
+def test_a_model_that_they_do_not_follow_gives_the_accuracy_alone(study):
     noisy = study.partial + np.random.default_rng(1).normal(0, study.partial.std(), len(study.partial))
     options = {"model": study.model, "variances": VARIANCES, "focal": "generation == 3"}
     result = gv.validate_predictions(study.whole, noisy, **options)
-    assert result.statistics["lower"].isna().all() and result.statistics["estimate"].notna().all()
+    assert result.statistics["lower"].notna().tolist() == [False] * 5 + [True]  # but any predictions have an accuracy
+    assert result.statistics["estimate"].notna().all()
+    assert result.statistics["estimate"][5] < study.own.statistics["estimate"].iloc[-1]
     assert any("do not closely follow" in note for note in result.notes)
     with pytest.raises(gv.InputError, match="do not closely follow .* the partial ones"):
         gv.validate_predictions(study.whole, noisy, interval="calibrated", **options)

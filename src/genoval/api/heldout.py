@@ -46,7 +46,15 @@ def holdout(
     """
     options = {"remove": remove, "time": time, "cutoff": cutoff, "fraction": fraction, "by": by, "repeats": repeats}
     return _evaluate(
-        all_held(by_name(models), held, variances), holdout_folds, level, dispersion_margin, variances, solver, seed, executor, options
+        all_held(by_name(models), held, variances),
+        holdout_folds,
+        level,
+        dispersion_margin,
+        variances,
+        solver,
+        seed,
+        executor,
+        options,
     )
 
 
@@ -78,7 +86,8 @@ def cross_validate(
     return _evaluate(
         all_held(by_name(models), held, variances),
         cross_validation_folds,
-        level, dispersion_margin,
+        level,
+        dispersion_margin,
         variances,
         solver,
         seed,

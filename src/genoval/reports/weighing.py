@@ -56,7 +56,7 @@ def verdict(rows: pd.DataFrame, fault: Fault, lines: list[str]) -> Verdict:
             for s, own in sides.items()
             if 2 < len(own) < len(rows)
         ]
-        details += [f"The fault is outside the margin of {margin}.", *(fault.causes[side] for side in sides)]
+        details += [f"The estimate is outside the margin of {margin}.", *(fault.causes[side] for side in sides)]
     if len(small):
         sentences.append(f"{fault.name.capitalize()} is detectable but negligible{scope(small, rows)}.")
         is_sure = (small[["lower", "upper"]] - fault.target).abs().max(axis=None) <= fault.margin

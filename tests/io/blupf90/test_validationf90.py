@@ -63,7 +63,7 @@ def test_estimates_need_neither_the_data_nor_the_equations():
         np.corrcoef(p, w)[0, 1],
         np.cov(p, w, ddof=0)[0, 1] / focal_variance,
     ]
-    same(estimates(result), [*expected, np.nan])
+    same(estimates(result), [*expected, np.nan, np.nan])
     assert result.statistics["lower"].isna().all()
     assert result.breeding_values["id"].iloc[0] == "ID091"
     assert "These options were ignored: sol, apy, SNP_file." in result.notes
@@ -108,7 +108,8 @@ def test_files_give_what_the_fits_give_with_or_without_solving(name):
     Path("base").write_text(lines(np.arange(1, 21)[:, None]))
     expected = make_runs("base_animals base", "predictive_ability", **MODELS[name]).statistics
     assert expected["estimate"].notna().all()
-    same(gv.validationf90("renf90.par").statistics["estimate"], expected["estimate"])
+    unsolved = expected["estimate"].mask(expected["statistic"] == "accuracy")  # that one needs the equations
+    same(gv.validationf90("renf90.par").statistics["estimate"], unsolved)
     same(gv.validationf90(add("se calibrated")).statistics[NUMBERS], expected[NUMBERS])
 
 
@@ -223,7 +224,7 @@ def test_yhat_residual_is_used_when_present(order):
     with pytest.raises(gv.InputError, match="no adjusted phenotype of y1 for 1 focal animals .* '100'"):
         gv.validationf90("renf90.par")
     Path("yhat_residual").write_text("10.5 0.3\n")  # the other file of that name
-    same(estimates(gv.validationf90("renf90.par")), estimates(own))
+    same(estimates(gv.validationf90("renf90.par"))[:5], estimates(own)[:5])
 
 
 def cut(size):
