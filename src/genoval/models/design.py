@@ -12,7 +12,7 @@ from genoval.common.arrays import Floats, Integers, Mask
 from genoval.linalg.conditioning import conditioned
 from genoval.linalg.kronecker import KroneckerRows
 from genoval.linalg.rank import estimable, independent_columns
-from genoval.models.residual import Residual
+from genoval.models.residual import Residual, WorkingResidual
 from genoval.relationships.base import Relationship
 from genoval.relationships.product import remade, sources
 from genoval.terms.specification import RESIDUAL, Effect, Specification, Term
@@ -116,7 +116,7 @@ class Design:
     """One observation for each trait of each record, sorted by record and then by trait.
 
     `fixed` may have aliased or empty columns, and `fixed_names` labels them by trait, term and coefficient.
-    With `is_threshold`, y numbers the ordered categories from 0.
+    For a threshold trait, y numbers the ordered categories from 0.
     """
 
     specification: Specification
@@ -131,7 +131,7 @@ class Design:
     environment: Integers  # and among its environments
     cross: Integers  # and among the crosses
     crosses: pd.DataFrame | None = None  # the parents of those that are predicted, if the individual is a cross
-    is_threshold: bool = False
+    latent_weights: Floats | None = None  # where working observations add noise to a liability: those without it
 
     def __len__(self) -> int:
         return len(self.y)
@@ -139,6 +139,16 @@ class Design:
     @property
     def traits(self) -> tuple[str, ...]:
         return self.specification.traits
+
+    @property
+    def is_threshold(self) -> bool:
+        """Whether any trait is."""
+        return self.specification.threshold_trait is not None
+
+    @property
+    def is_category(self) -> Mask:
+        """Which observations are of a threshold trait."""
+        return np.array([response.kind == "ordered" for response in self.specification.responses])[self.trait]
 
     def of_trait(self, name: str) -> Mask:
         return self.trait == self.traits.index(name)
@@ -154,6 +164,7 @@ class Design:
             record=self.record[keep],
             trait=self.trait[keep],
             weights=self.weights[keep],
+            latent_weights=None if self.latent_weights is None else self.latent_weights[keep],
             fixed=self.fixed[keep],
             residual_class=self.residual_class[keep],
             environment=self.environment[keep],
@@ -161,9 +172,12 @@ class Design:
             terms={name: replace(term, carried=term.carried[keep]) for name, term in self.terms.items()},
         )
 
-    def with_observations(self, y: Floats, weights: Floats) -> "Design":
+    def with_observations(self, y: Floats, weights: Floats, latent_weights: Floats | None = None) -> "Design":
         """A linear model for other values of the same observations."""
-        return self._with_same_columns(replace(self, y=y, weights=weights, is_threshold=False))
+        responses = tuple(replace(response, kind="linear") for response in self.specification.responses)
+        linear = replace(self.specification, responses=responses)
+        other = replace(self, specification=linear, y=y, weights=weights, latent_weights=latent_weights)
+        return self._with_same_columns(other)
 
     def with_relationships(self, relationships: dict[str, Relationship]) -> "Design":
         """Other relationships among the same levels. Any unknown-parent groups stay as they are."""
@@ -204,7 +218,10 @@ class Design:
     def residual(self) -> Residual:
         """Each class of records has traits of its own, as far as R is concerned."""
         count, classes = len(self.traits), len(self.specification.residual_classes)
-        return Residual(self.record, self.residual_class * count + self.trait, self.weights, classes * count)
+        layout = self.record, self.residual_class * count + self.trait
+        if self.latent_weights is None:
+            return Residual(*layout, self.weights, classes * count)
+        return WorkingResidual(*layout, self.latent_weights, classes * count, self.latent_weights / self.weights)
 
     @cached_property
     def columns(self) -> FixedColumns:

@@ -93,7 +93,6 @@ class ModelFrame:
             environment=self.carriers.class_numbers(specification.environments)[self._record],
             cross=self.carriers.cross_numbers()[self._record],
             crosses=self.carriers.crosses,
-            is_threshold=bool(self.categories),
         )
         self.counts |= self.carriers.counts
 

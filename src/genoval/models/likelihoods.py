@@ -4,6 +4,7 @@ REML's likelihood is that of the records less their fixed effects, so both must 
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from genoval.models.design import Variances
 from genoval.models.frame import ModelFrame
 from genoval.models.reml.driver import Estimation
 from genoval.models.reml.parameters import Parameters
-from genoval.terms.specification import RESIDUAL
+from genoval.models.threshold import with_unit_residual
 
 NEGLIGIBLE = 1e-5  # as a share of a trait's variance
 INSTEAD = "Or compare their predictions, with `validate` or `cross_validate`."
@@ -59,7 +60,7 @@ class Likelihood:
 
     @cached_property
     def space(self) -> Parameters:
-        return Parameters(self.design)
+        return Parameters(replace(self.design, specification=with_unit_residual(self.design.specification)))
 
     @cached_property
     def entries(self) -> dict[str, Floats]:
@@ -76,8 +77,7 @@ class Likelihood:
     def typical(self) -> Variances:
         """Variances of this model that are neither zero nor equal by chance, as estimates and starts may be."""
         start = self.space.variances(self.space.start())
-        moved = {name: (own + start[name]) / 2 for name, own in self.variances.items()}
-        return Variances(moved | ({RESIDUAL: self.variances.residual} if self.design.is_threshold else {}))
+        return Variances({name: (own + start[name]) / 2 for name, own in self.variances.items()})
 
 
 class Nesting(NamedTuple):

@@ -60,3 +60,33 @@ class Residual:
         for block, has in zip(blocks, self.patterns, strict=True):
             block[np.ix_(has, has)] = function(between_traits[np.ix_(has, has)])
         return blocks[self.pair_pattern, self.trait[self.rows], self.trait[self.columns]]
+
+
+class WorkingResidual(Residual):
+    """For working observations that are a liability plus noise: each variance has an `inflation`, and no covariance.
+
+    So no two records have the same block, whatever their weights.
+    """
+
+    def __init__(self, record: Integers, trait: Integers, weights: Floats, trait_count: int, inflation: Floats) -> None:
+        super().__init__(record, trait, weights, trait_count)
+        self.inflation = np.where(self.rows == self.columns, inflation[self.rows], 1)
+        self.places = np.unique(record, return_inverse=True)[1][self.rows], trait[self.rows], trait[self.columns]
+
+    def covariance(self, between_traits: Floats) -> sparse.csr_array:
+        return self.with_entries(super().covariance(between_traits).data * self.inflation)
+
+    def log_determinant(self, between_traits: Floats) -> float:
+        return float(np.linalg.slogdet(self._blocks(between_traits))[1].sum() - np.log(self.weights).sum())
+
+    def sum_by_traits(self, entries: Floats) -> Floats:
+        return super().sum_by_traits(entries * self.inflation)
+
+    def _by_pattern(self, function: Callable[[Floats], Floats], between_traits: Floats) -> Floats:
+        return function(self._blocks(between_traits))[self.places]
+
+    def _blocks(self, between_traits: Floats) -> Floats:
+        """One for each record, with the identity in place of the traits that it lacks."""
+        blocks = np.tile(np.eye(self.trait_count), (self.pattern_counts.sum(), 1, 1))
+        blocks[self.places] = between_traits[self.places[1:]] * self.inflation
+        return blocks

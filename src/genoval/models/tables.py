@@ -39,8 +39,9 @@ def estimate_tables(predictor: Predictor, categories: list[str]) -> Tables:
     errors = np.nan if direct is None else np.sqrt(direct.fixed_variances())
     fixed = columns.names.assign(estimate=predictor.fixed_effects()[:, 0], se=errors)[columns.kept]
     if predictor.liability is not None:
+        trait = predictor.liability.design.specification.threshold_trait
         between = [f"{below}|{above}" for below, above in pairwise(categories)]
-        limits = {"trait": predictor.design.traits[0], "term": "threshold", "coefficient": between}
+        limits = {"trait": trait, "term": "threshold", "coefficient": between}
         fixed = pd.concat([fixed, pd.DataFrame(limits | {"estimate": predictor.liability.thresholds, "se": np.nan})])
     how = ("REML", estimation.rounds) if estimation else ("given", 0)
     tolerance = predictor.log[-1].tolerance if predictor.log else np.nan
@@ -127,14 +128,16 @@ def fit_notes(frame: ModelFrame, predictor: Predictor) -> list[Note]:
         notes.append(Note(text, "no-errors"))
     if predictor.liability is not None:
         text = (
-            "Results are on the liability scale, where the residual variance is 1 and higher means further along "
-            f"{some(frame.categories, 20)}. The first threshold is its zero; thresholds have no standard errors."
+            f"Results for {frame.specification.threshold_trait} are on the liability scale, where the residual "
+            f"variance is 1 and higher means further along {some(frame.categories, 20)}. The first threshold is "
+            "its zero; thresholds have no standard errors."
         )
         notes.append(Note(text, "liability"))
         if lost := int((~predictor.liability.informative).sum()):
             text = (
-                f"{lost} records are in fixed levels that have only the lowest or only the highest category. "
-                "They say nothing about other effects, and those levels have no finite estimate."
+                f"{lost} records are in fixed levels that have only the lowest or only the highest category of "
+                f"{frame.specification.threshold_trait}. They say nothing about other effects, and those levels "
+                "have no finite estimate."
             )
             notes.append(Note(text, "extreme-levels"))
     components, rough = Components(predictor), "only a rough guide."

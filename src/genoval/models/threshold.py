@@ -4,9 +4,13 @@ Each record is replaced by a normal working observation with a weight, chosen so
 for that record's liability has the mean and variance that its category implies. The linear model's REML gradient is
 then that of the approximate marginal likelihood, so the usual driver serves. Unlike Laplace's method and PQL, this
 stays nearly unbiased with one record for each animal.
+
+Linear traits beside it stay as they are. A working observation is the liability plus independent noise, so it keeps
+the liability's residual covariances with them, and any of a record's traits may be missing.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -20,7 +24,7 @@ from genoval.models.probit import category, expected_information, improved_thres
 from genoval.models.reml.driver import AverageInformation, Derivatives, Estimation, derivatives_at, reml
 from genoval.models.reml.parameters import Parameters
 from genoval.models.solvers.system import DirectSystem
-from genoval.terms.specification import RESIDUAL
+from genoval.terms.specification import RESIDUAL, Specification
 
 MOST_SWEEPS = 200
 TOLERANCE = 1e-6
@@ -36,31 +40,36 @@ def uninformative(design: Design) -> Mask:
 
     The level's estimate runs off to infinity, where those records no longer say anything about the other effects.
     """
-    levels = []
-    for columns in design.fixed_names.groupby("term", sort=False).indices.values():
-        term = design.fixed[:, columns]
-        if (term.data == 1).all() and np.diff(term.indptr).max() <= 1:
+    levels, y, fixed = [], design.y[design.is_category], design.fixed[design.is_category]
+    for (trait, _), columns in design.fixed_names.groupby(["trait", "term"], sort=False).indices.items():
+        term = fixed[:, columns]
+        if trait == design.specification.threshold_trait and (term.data == 1).all() and np.diff(term.indptr).max() <= 1:
             levels.append((term @ np.arange(1, len(columns) + 1)).astype(int))
-    found = np.zeros(len(design), dtype=bool)
-    while True:
+    found, before = np.zeros(len(y), dtype=bool), -1
+    while found.sum() > before:
         before = found.sum()
         for level in levels:
-            for extreme in (design.y.min(), design.y.max()):
-                found |= np.bincount(level, ~found & (design.y != extreme))[level] == 0
-        if found.sum() == before:
-            return found
+            for extreme in (y.min(), y.max()):
+                found |= np.bincount(level, ~found & (y != extreme))[level] == 0
+    among_all = design.is_category
+    among_all[among_all] = found
+    return among_all
 
 
 class Propagation:
     """A solver for the REML driver: at given variances, it settles the working observations and the thresholds."""
 
     def __init__(self, design: Design, factorize: Factorize, thresholds: Floats | None) -> None:
-        self.design, self.factorize, self.active = design, factorize, ~uninformative(design)
+        self.design, self.factorize, self.trait = design, factorize, design.specification.threshold_trait
+        if not design.is_category.any():
+            raise ModelError(f"No record of {self.trait} is left to fit. Keep some, or drop that trait.")
+        self.informative = ~uninformative(design)
+        self.active = self.informative & design.is_category
         self.numbers, self.learns_thresholds = design.y[self.active].astype(int), thresholds is None
-        counts = np.bincount(self.numbers, minlength=int(design.y.max()) + 1)
+        counts = np.bincount(self.numbers, minlength=int(design.y[design.is_category].max()) + 1)
         if len(counts) < 2 or not counts.any() or (thresholds is None and not counts.all()):
             raise ModelError(
-                f"Some category of {design.traits[0]} has no record outside fixed levels that are all of one category. "
+                f"Some category of {self.trait} has no record outside fixed levels that are all of one category. "
                 "Merge rare categories, or fit small levels as random, as in (1|herd)."
             )
         limits = ndtri(np.cumsum(counts)[:-1].clip(0.5, counts.sum() - 0.5) / counts.sum())
@@ -70,7 +79,10 @@ class Propagation:
 
     @property
     def sd(self) -> Floats:
-        """Of a record's liability, given all the other records; `mean` and `variance` are those of its predictor."""
+        """Of a record's liability, given all the other observations.
+
+        `variance` is what it has beyond its residual's. That is negative where the record's other traits tell enough.
+        """
         return np.sqrt(self.variance + 1 / self.design.weights[self.active])
 
     def _matched(self) -> Floats:
@@ -83,10 +95,12 @@ class Propagation:
         return np.maximum(information / (1 - information * self.variance).clip(1e-12), NO_WEIGHT)
 
     def working(self, sites: Floats) -> Design:
-        weights = np.full(len(self.design), NO_WEIGHT)
-        y = np.where(self.design.y == 0, -FAR_LIABILITY, self.thresholds[-1] + FAR_LIABILITY)
+        design = self.design
+        weights = np.where(self.informative, design.weights, NO_WEIGHT)
+        far = np.where(design.y == 0, -FAR_LIABILITY, self.thresholds[-1] + FAR_LIABILITY)
+        y = np.where(self.informative, design.y, far)
         weights[self.active], y[self.active] = sites[0], sites[1] / sites[0]
-        return self.design.with_observations(y, weights)
+        return design.with_observations(y, weights, design.weights if len(design.traits) > 1 else None)
 
     def __call__(self, variances: Variances) -> DirectSystem:
         history: list[tuple[Floats, Floats]] = []
@@ -95,9 +109,10 @@ class Propagation:
             system = self.factorize(self.working(self.sites), variances)
             weights, y = self.sites[0], self.sites[1] / self.sites[0]
             # Leaving one record out of a linear model needs only P's diagonal. A level's only record has none.
-            diagonal = np.maximum(system.projection_entries()[self.active], 1e-4 * weights)
+            pairs = system.design.residual
+            diagonal = np.maximum(system.projection_entries()[pairs.rows == pairs.columns][self.active], 1e-4 * weights)
             self.mean = y - system.solution.projected[self.active, 0] / diagonal
-            self.variance = np.maximum(1 / diagonal - 1 / weights, 0)
+            self.variance = np.maximum(1 / diagonal - 1 / weights, -0.9999 / self.design.weights[self.active])
             if self.learns_thresholds:
                 self.thresholds = improved_thresholds(self.numbers, self.thresholds, self.mean, self.sd)
             after = np.concatenate([self._matched().ravel(), self.thresholds])
@@ -110,7 +125,7 @@ class Propagation:
             history = [*history[-5:], (after, after - before)]
             self._set(_extrapolated(history), after)
         raise ModelError(
-            f"The liabilities of {self.design.traits[0]} did not settle in {MOST_SWEEPS} rounds. A fixed term probably "
+            f"The liabilities of {self.trait} did not settle in {MOST_SWEEPS} rounds. A fixed term probably "
             "separates the categories perfectly: drop it, merge its levels, or fit it as random."
         )
 
@@ -152,15 +167,38 @@ def fit_threshold(
     thresholds, weights = whole or (None, None)
     propagation, estimation, log = Propagation(design, factorize, thresholds), None, []
     if variances is None:
-        informative = propagation.working(propagation.sites).subset(propagation.active)
-        search = _Flattened(Parameters(informative, {RESIDUAL: np.ones((1, 1))}), updates_below=0.5, tolerance=2e-4)
-        (variances, estimation), log = _estimate(propagation, search), search.log
-    elif not np.isclose(variances.residual[0, 0], 1):
-        raise InputError("On the liability scale the residual variance is 1. Divide the given variances by theirs.")
+        informative = propagation.working(propagation.sites).subset(propagation.informative)
+        parameters = Parameters(replace(informative, specification=with_unit_residual(design.specification)))
+        if parameters.labels:
+            search = _Flattened(parameters, updates_below=0.5, tolerance=2e-4)
+            (variances, estimation), log = _estimate(propagation, search), search.log
+        else:
+            variances = parameters.variances(np.empty(0))
+    else:
+        _check_unit(design.specification, variances.residual.diagonal()[design.trait[design.is_category][0]])
     likelihood = propagation(variances).log_likelihood
     system = propagation.linearized(variances, weights)
     system.log_likelihood = likelihood
-    return Predictor(system, estimation, Liability(design, propagation.thresholds, propagation.active), log)
+    return Predictor(system, estimation, Liability(design, propagation.thresholds, propagation.informative), log)
+
+
+def with_unit_residual(specification: Specification) -> Specification:
+    """Holding a threshold trait's residual variance at 1 gives its liability a scale."""
+    if specification.threshold_trait is None:
+        return specification
+    position = specification.traits.index(specification.threshold_trait)
+    for *entry, value in specification.held:
+        if entry == [RESIDUAL, position, position]:
+            _check_unit(specification, value)
+    return replace(specification, held=(*specification.held, (RESIDUAL, position, position, 1.0)))
+
+
+def _check_unit(specification: Specification, residual: float) -> None:
+    if not np.isclose(residual, 1):
+        raise InputError(
+            f"On the liability scale the residual variance of {specification.threshold_trait} is 1, not {residual:g}. "
+            "Divide its given variances by that, and its covariances by the square root."
+        )
 
 
 class _Flattened(AverageInformation):

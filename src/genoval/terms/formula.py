@@ -73,8 +73,8 @@ def _check(formulas: list[Formula], is_related: bool) -> None:
         raise InputError("The model needs a formula, such as 'y ~ sex'.")
     if len(set(traits)) < len(traits):
         raise InputError(f"A trait appears twice among {some(traits, 20)}. Give each trait one formula.")
-    if len(traits) > 1 and any(formula.response.kind == "ordered" for formula in formulas):
-        raise InputError("A threshold trait must be the model's only trait. Fit it in a model of its own.")
+    if len(ordered := [own.response.name for own in formulas if own.response.kind == "ordered"]) > 1:
+        raise InputError(f"A model can have one threshold trait, not {some(ordered)}. Keep threshold() on one of them.")
     if any(own.residual for own in formulas) and any(own.response.kind == "ordered" for own in formulas):
         raise InputError("A threshold trait's residual variance is 1 in every class. Drop residual().")
     is_asked = (own.maternal or own.sire or any(term != Random() for term in own.genetic) for own in formulas)

@@ -116,6 +116,10 @@ class Specification(Plain):
         return tuple(response.name for response in self.responses)
 
     @property
+    def threshold_trait(self) -> str | None:
+        return next((response.name for response in self.responses if response.kind == "ordered"), None)
+
+    @property
     def effects(self) -> list[Effect]:
         return [effect for term in self.terms for effect in term.effects]
 

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from genoval.common.errors import InputError
 from genoval.terms.expressions import ALIAS, Names
@@ -63,12 +62,15 @@ def parse(text: str, weights: str | None = None) -> list[Formula]:
             fixed.append(sign + piece)
     classes = _classes(single.pop("residual"), names, text) if "residual" in single else ()
     columns = {word: names.show(_grouping_column(inside, text)) for word, inside in single.items()}
-    threshold, several = argument(left, "threshold"), argument(left, "cbind")
-    traits = arguments(several) if several else [threshold or left]
-    kind: Literal["linear", "ordered"] = "linear" if threshold is None else "ordered"
+    traits = arguments(several) if (several := argument(left, "cbind")) else [left]
     products = [tuple(map(names.quoted, product)) for product in _terms("".join(fixed) or "1", text)]
-    responses = (Response(names.show(trait), names.quoted(trait), kind, weights) for trait in traits)
+    responses = (_response(trait, names, weights) for trait in traits)
     return [Formula(response, products, genetic, random, **columns, residual=classes) for response in responses]
+
+
+def _response(text: str, names: Names, weights: str | None) -> Response:
+    trait = argument(text, "threshold") or text
+    return Response(names.show(trait), names.quoted(trait), "linear" if trait == text else "ordered", weights)
 
 
 def _random(inside: str, names: Names, whole: str) -> Random:

@@ -53,6 +53,8 @@ class RepeatedSolver(WhitenedSolver):
         pairs, fixed = design.residual, design.X.shape[1]
         if design.columns.parent_groups or (design.weights[pairs.rows] != design.weights[pairs.columns]).any():
             return None
+        if design.is_threshold and len(design.traits) > 1:  # its working weights will differ within a record
+            return None
         cells = len(np.unique(first_alike(design)))
         levels = [len(term.recorded.levels) for term in design.terms.values()]
         numbers = 2 * cells**2 + sum(count**2 for count in levels) + (6 * len(design) + 2 * len(pairs.rows)) * fixed

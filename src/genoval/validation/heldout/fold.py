@@ -112,7 +112,8 @@ def predicted_parts(predictor: Predictor, design: Design, rows: Mask) -> tuple[F
     def expected(mean: Floats, variance: Floats) -> Floats:
         return ndtr(np.subtract.outer(mean, liability.thresholds) / np.sqrt(variance[:, None])).sum(axis=1)
 
-    return expected(total, errors), expected(fixed, prior)
+    is_category = design.is_category[rows]
+    return np.where(is_category, expected(total, errors), total), np.where(is_category, expected(fixed, prior), fixed)
 
 
 def breeding_values(predictor: Predictor, design: Design, rows: Mask) -> Floats:

@@ -244,9 +244,9 @@ def _notes(model: ModelFrame, runs: list[FoldRun], given: Variances | None) -> l
     if model.design.is_threshold:
         notes.append(
             Note(
-                "Predictions are expected category numbers (with two categories, probabilities), and breeding "
-                "values are on the liability scale. The widths of the intervals come from a linear model of "
-                "the same records.",
+                f"Predictions of {model.specification.threshold_trait} are expected category numbers (with two "
+                "categories, probabilities), and its breeding values are on the liability scale. The widths of "
+                "the intervals come from a linear model of the same records.",
                 "liability",
             )
         )

@@ -1,7 +1,5 @@
 """Simulated observations, and what a training part would predict from them."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import ndtri
 
@@ -16,7 +14,7 @@ LEAST_RESIDUAL_SHARE = 0.1
 
 def as_linear(design: Design) -> Design:
     """A threshold trait's category numbers as an ordinary trait, whose predictor is linear in them."""
-    return replace(design, is_threshold=False) if design.is_threshold else design
+    return design.with_observations(design.y, design.weights) if design.is_threshold else design
 
 
 def is_binary(design: Design, trait: int) -> bool:
@@ -38,7 +36,7 @@ def simulated_observations(whole: Predictor, count: int, random: np.random.Gener
         related, noise = np.asarray(inherited)[rows], (deviations - inherited)[rows]
         share = min(related.var() / density_at(design.y[rows].mean()) ** 2, 1 - LEAST_RESIDUAL_SHARE)
         liability = related * np.sqrt(share / related.var()) + noise * np.sqrt((1 - share) / noise.var())
-        observations[rows] = liability < ndtri(mean[rows].clip(0, 1))
+        observations[rows] = -liability < ndtri(mean[rows].clip(0, 1))
     return observations
 
 
