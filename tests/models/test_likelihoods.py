@@ -78,6 +78,28 @@ def test_several_variances_at_zero_give_an_upper_bound():
     assert (found["df"], found["at_boundary"]) == (3, True) and "upper bound" in found["note"]
 
 
+def test_a_variance_held_at_zero_is_tested_against_least_squares():
+    model = gv.Model("y ~ x + (1|block)", PLOTS)
+    free = model.fit()
+    found, X = ratios(model.fit(held={"block": 0}), free).iloc[0], np.column_stack([np.ones(400), PLOTS["x"]])
+    variance = np.linalg.lstsq(X, PLOTS["y"])[1].item() / 398
+    plain = -(398 * (np.log(2 * np.pi * variance) + 1) + np.linalg.slogdet(X.T @ X)[1]) / 2
+    assert found["statistic"] == pytest.approx(2 * (free.convergence["log_likelihood"].item() - plain), abs=1e-4)
+    assert (found["df"], found["at_boundary"]) == (1, True)
+
+
+def test_structures_across_sites_are_nested_as_they_should_be():
+    sites = PLOTS.assign(site=list("abcd") * 50 + list("bcda") * 50, line=np.arange(400) // 4 % 50)
+    sites["y"] = PLOTS["x"] + np.tile(np.outer(LINES[:50, 0], np.ones(4)).ravel(), 2)
+    terms = {"diagonal": "||line)", "factor": "|line, rank = 1)", "full": "|line)"}
+    fits = {name: fitted("(0 + site" + own, sites, "y ~ site") for name, own in terms.items()}
+    fits["classes"] = fitted("(0 + site||line) + residual(site)", sites, "y ~ site")
+    found = gv.compare_fits(fits).likelihood_ratios.set_index(["against", "model"])
+    expected = {("diagonal", "factor"): 4, ("diagonal", "full"): 6, ("diagonal", "classes"): 3, ("factor", "full"): 2}
+    assert found["df"].to_dict() == expected and not found["at_boundary"].any()
+    assert "Only a guide" in found.loc[("diagonal", "factor"), "note"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -132,7 +132,7 @@ def test_results_ignore_row_order_names_alleles_marker_order_and_unit(seed):
         ("y ~ 1", {}, {"relationship": None}, "no relationship"),
         ("y ~ genetic(1, ranks = 2)", {}, {}, "Cannot read 'ranks = 2'"),
         (["y ~ 1", "y ~ x"], {}, {}, "appears twice"),
-        (["y ~ 1", "threshold(sex) ~ 1"], {}, {}, "only trait"),
+        (["threshold(y) ~ 1", "threshold(sex) ~ 1"], {}, {}, "one threshold trait"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(formula, changes, options, message):

@@ -104,3 +104,11 @@ test_that("forked workers give the same numbers", {
   forked <- parallel::mclapply(1:2, function(i) gv_fit(y ~ sex, records, gv_grm(herd$M)), mc.cores = 2)
   for (result in forked) expect_equal(result$variances, fit$variances)
 })
+
+test_that("a threshold trait is fitted with a linear one, and named as such after a restart", {
+  both <- gv_fit(cbind(threshold(hard), y) ~ sex, transform(records, hard = y + 2 * x > median(y)), G)
+  forget()
+  expect_equal(subset(both$variances, component == "residual" & with_trait == "hard")$estimate, 1)
+  report <- readLines(gv_report(gv_validate(both, remove = year == 2022), tempfile(fileext = ".md")))
+  expect_match(report, "liability units for hard", all = FALSE)
+})

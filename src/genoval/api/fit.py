@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from genoval.api.formats import load
-from genoval.api.model import Fit, Model, Models, fit_model, model_of, with_held
+from genoval.api.model import Fit, Model, Models, fit_model, model_of, scale_of, with_held
 from genoval.api.options import FilePath, GivenVariances, Solver
 from genoval.api.results import Result, provenance
 from genoval.common.errors import InputError, some
@@ -83,7 +83,7 @@ def fit(
         parts.append(labelled({"agreement": _agreement(fitted, against)}, model=name, against=earlier))
     formulas = {name: fitted.model.formula for name, fitted in fits.items()}
     notes = merged_notes({name: fitted.notes for name, fitted in fits.items()})
-    return Result("fit", stacked(parts), notes, provenance(formula=formulas, level=level, scale=fitted.model.scale))
+    return Result("fit", stacked(parts), notes, provenance(formula=formulas, level=level, scale=scale_of(fits)))
 
 
 def _agreement(*fits: Fit) -> pd.DataFrame:

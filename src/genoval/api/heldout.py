@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from genoval.api.fit import all_held, by_name
-from genoval.api.model import Models, given_variances, model_of
+from genoval.api.model import Models, given_variances, model_of, scale_of
 from genoval.api.options import Cutoffs, Folds, GivenVariances, Rule, Solver
 from genoval.api.results import Result, provenance
 from genoval.common.findings import merged_notes
@@ -116,5 +116,7 @@ def _evaluate(
     folds = make_folds(first.frame, **options, seed=seed)
     tables, notes = heldout_tables(frames, given, folds, level, solver, seed, executor)
     formulas = {name: model.formula for name, model in stated.items()}
-    made = provenance(formula=formulas, **options, level=level, dispersion_margin=margin, seed=seed, scale=first.scale)
+    made = provenance(
+        formula=formulas, **options, level=level, dispersion_margin=margin, seed=seed, scale=scale_of(stated)
+    )
     return Result("prediction", tables, merged_notes({name: own.notes for name, own in stated.items()}) + notes, made)

@@ -216,8 +216,8 @@ class Model(Storable):
         return record_notes(self.frame, None if self.duplicates == "drop" else self.records)
 
     @property
-    def scale(self) -> str | None:
-        return "liability" if self.design.is_threshold else None
+    def scale(self) -> str | dict[str, str] | None:
+        return scale_of({self.name: self})
 
     @property
     def name(self) -> str:
@@ -305,6 +305,22 @@ class Fit(Result):
 
 
 Models: TypeAlias = Model | Fit | Sequence[Model | Fit] | Mapping[str, Model | Fit]
+
+
+def scale_of(models: Mapping[str, Model | Fit]) -> str | dict[str, str] | None:
+    """The word liability if every trait is on that scale, and None if none is. Otherwise each trait's scale."""
+    scales: dict[str, dict[str, str]] = {}
+    for name, item in models.items():
+        for response in model_of(item).specification.responses:
+            scales.setdefault(response.name, {})[name] = "liability" if response.kind == "ordered" else "observed"
+    found = {
+        f"{trait} in the {name} model" if len(set(own.values())) > 1 else trait: scale
+        for trait, own in scales.items()
+        for name, scale in own.items()
+    }
+    if "observed" not in found.values():
+        return "liability" if found else None
+    return found if "liability" in found.values() else None
 
 
 def model_of(item: Model | Fit) -> Model:

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from functools import partial
 
 from genoval.api.fit import all_held, by_name, fit_all
-from genoval.api.model import Fit, Models, model_of
+from genoval.api.model import Fit, Models, model_of, scale_of
 from genoval.api.options import Cutoffs, FocalVariance, GivenVariances, Individuals, Intervals, Rule, Solver
 from genoval.api.results import Result, provenance
 from genoval.common.arrays import Mask
@@ -96,7 +96,7 @@ def validate(
     made = provenance(
         formula={name: model.formula for name, model in stated.items()},
         weights=first.weights,
-        scale=first.scale,
+        scale=scale_of(stated),
         remove=remove,
         time=time,
         cutoff=cutoff,

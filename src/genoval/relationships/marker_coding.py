@@ -13,7 +13,7 @@ from genoval.relationships.genotypes import COUNT_OF_CODE, Genotypes, marker_blo
 Method = Literal["vanraden", "standardized", "vanraden2", "yang", "qgg", "dominance", "heterozygosity", "gaussian"]
 METHODS = get_args(Method)
 METHODS_WITH_FREQUENCIES = ("vanraden", "vanraden2", "yang", "qgg", "dominance")
-AT_ONE_HALF = "vanraden at frequencies of 0.5"  # the method that metafounders call for
+AT_ONE_HALF = "vanraden (p = 0.5)"  # the method that metafounders call for
 DIPLOID_METHODS = ("yang", "dominance", "heterozygosity")
 # Below this a variance is the rounding error of a constant dosage.
 LEAST_VARIANCE = 1e-12

@@ -16,6 +16,7 @@ from genoval.reports.wording import (
     joined,
     label,
     level_of,
+    liability_remark,
     number,
     percent,
     span,
@@ -61,6 +62,7 @@ def _heritability(findings: Findings) -> Verdict | None:
     shares = shares[~has_total.astype(bool) | (shares["component"] == "total")].replace(
         {"component": {"total": "genetic"}}
     )
+    detail = " ".join([*liability_remark(findings), detail])
     values, components = (for_each(shares.rename(columns={"component": "effect"})), shares["component"].unique())
     if list(components) == ["genetic"]:
         headline = f"Heritability{scale} is {values}."
@@ -105,7 +107,7 @@ def variances(findings: Findings) -> Section | None:
     groups = varying(frame, ["trait", "model", "fold"])
     own = in_order(frame[frame["trait"] == frame["with_trait"]], groups)
     columns = [*groups, "component", "estimate", "se"]
-    caption = "On the liability scale." if is_liability(findings) else "In squared units of the trait."
+    caption = "On the liability scale." if is_liability(findings) else f"In squared {units(findings)}."
     if (shares := findings.tables.get("heritability")) is not None:
         limits = f"{percent(level_of(findings))} interval"
         texts = {

@@ -2,7 +2,7 @@
 
 from genoval.common.findings import Findings
 from genoval.reports.document import Items, Paragraph, Section
-from genoval.reports.wording import is_liability, level_of, percent
+from genoval.reports.wording import is_liability, joined, level_of, liability_traits, percent
 
 REFERENCES = {
     "Bermann et al. 2024": "Bermann M, Legarra A, Alvarez Munera A, Misztal I, Lourenco D (2024). "
@@ -11,6 +11,9 @@ REFERENCES = {
     "Legarra et al. 2009": "Legarra A, Aguilar I, Misztal I (2009). "
     "A relationship matrix including full pedigree and genomic information. "
     "Journal of Dairy Science 92:4656–4663. doi:10.3168/jds.2009-2061",
+    "Legarra et al. 2015": "Legarra A, Christensen OF, Vitezica ZG, Aguilar I, Misztal I (2015). "
+    "Ancestral relationships using metafounders: finite ancestral populations and across population relationships. "
+    "Genetics 200:455–468. doi:10.1534/genetics.115.177014",
     "Legarra and Reverter 2018": "Legarra A, Reverter A (2018). Semi-parametric estimates of population "
     "accuracy and bias of predictions of breeding values and future phenotypes using the LR method. "
     "Genetics Selection Evolution 50:53. doi:10.1186/s12711-018-0426-6",
@@ -51,6 +54,11 @@ def model_sentences(findings: Findings) -> list[str]:
             f"A probit threshold model was fitted by expectation propagation (Minka 2001) with {program}.",
             "All effects are on the liability scale.",
         ]
+    elif latent := joined(liability_traits(findings)):
+        sentences = [
+            f"Random effects were predicted with {program}. For {latent}, a probit threshold model was fitted by "
+            "expectation propagation (Minka 2001), and effects are on the liability scale. The rest is linear."
+        ]
     else:
         sentences = [f"Random effects were predicted by best linear unbiased prediction with {program}."]
     kinds = " ".join(tables["terms"]["kind"].unique())
@@ -58,6 +66,8 @@ def model_sentences(findings: Findings) -> list[str]:
     recipes = [] if counts is None else counts.loc[counts["quantity"].str.endswith("method"), "value"].unique()
     if "pedigree" in kinds:
         sentences.append("Pedigree relationships were the additive ones.")
+    if "metafounders" in tables:
+        sentences.append("Unknown parents were metafounders (Legarra et al. 2015).")
     for recipe in recipes:
         source = " (VanRaden 2008)" if recipe.startswith("vanraden") else ""
         sentences.append(f"Genomic relationships were computed from the markers by the {recipe} method{source}.")
@@ -65,7 +75,8 @@ def model_sentences(findings: Findings) -> list[str]:
         sentences.append("Single-step relationships combined the pedigree and the markers (Legarra et al. 2009).")
     sources = set(tables["convergence"]["variances"]) if "convergence" in tables else set()
     if sources - {"given"}:
-        how = "approximate REML" if is_liability(findings) else "REML (Patterson and Thompson 1971)"
+        is_approximate = is_liability(findings) or liability_traits(findings)
+        how = "approximate REML" if is_approximate else "REML (Patterson and Thompson 1971)"
         sentences.append(f"Variances were estimated by {how}.")
     if "given" in sources:
         which = "Some models' variances" if len(sources) > 1 else "Variances"

@@ -72,8 +72,24 @@ def is_liability(findings: Findings) -> bool:
     return findings.provenance.get("options", {}).get("scale") == "liability"
 
 
+def liability_traits(findings: Findings) -> list[str]:
+    """Those on the liability scale, where others are not."""
+    scale = findings.provenance.get("options", {}).get("scale")
+    return [trait for trait, own in scale.items() if own == "liability"] if isinstance(scale, dict) else []
+
+
 def units(findings: Findings, trait: str = "the trait") -> str:
-    return "liability units" if is_liability(findings) else f"units of {trait}"
+    latent = liability_traits(findings)
+    if is_liability(findings) or trait in latent:
+        return "liability units"
+    if latent and trait not in findings.provenance["options"]["scale"]:
+        return f"units of {trait} (liability units for {joined(latent)})"
+    return f"units of {trait}"
+
+
+def liability_remark(findings: Findings) -> list[str]:
+    latent = liability_traits(findings)
+    return [f"For {joined(latent)} it is on the liability scale."] if latent else []
 
 
 def joined(names: Iterable[object], most: int = 6) -> str:
