@@ -14,12 +14,12 @@ from coverage_trials import (
     count_differences,
     count_heritability,
     count_intervals,
-    expected,
     pooled,
 )
 from scipy.special import ndtri
 
 import genoval as gv
+from genoval.models.design import Variances
 
 POPULATION = {"individuals": 600, "generations": 4, "sires": 10, "herds": 5}
 FORMULA = "y ~ sex + herd"
@@ -27,16 +27,16 @@ HERITABILITY, PREVALENCE = 0.3, 0.25
 TARGET_DRAWS = 10_000
 
 
-def matrices(*blocks):
-    return [np.atleast_2d(np.array(block, dtype=float)) for block in blocks]
+def matrices(**blocks):
+    return Variances({name: np.atleast_2d(np.array(block, dtype=float)) for name, block in blocks.items()})
 
 
 def at(heritability):
-    return matrices(heritability, 1 - heritability)
+    return matrices(genetic=heritability, residual=1 - heritability)
 
 
 TRUE = at(HERITABILITY)
-LIABILITY = matrices(HERITABILITY / (1 - HERITABILITY), 1)
+LIABILITY = matrices(genetic=HERITABILITY / (1 - HERITABILITY), residual=1)
 
 
 @cache
@@ -48,9 +48,9 @@ def records():
     return population().phenotypes.merge(population().pedigree[["id", "sire", "dam"]])
 
 
-def pedigree(formula=FORMULA, table=None):
+def pedigree(formula=FORMULA, table=None, **options):
     A = gv.pedigree_relationship(population().pedigree)
-    return gv.Model(formula, records() if table is None else table, relationship=A)
+    return gv.Model(formula, records() if table is None else table, relationship=A, **options)
 
 
 def genomic():
@@ -71,7 +71,7 @@ def two_traits():
 
 def repeated():
     table = records()
-    return pedigree(f"{FORMULA} + (1|id)", table.loc[table.index.repeat(1 + table.index % 3)])
+    return pedigree(f"{FORMULA} + (1|id)", table.loc[table.index.repeat(1 + table.index % 3)], duplicates="keep")
 
 
 def maternal():
@@ -97,31 +97,36 @@ def observations(design, variances, draws, random):
     deviations = design.draw(variances, draws, random)[0]
     if not design.is_threshold:
         return deviations + design.X @ np.linspace(1, -0.5, design.X.shape[1])[:, None]
-    return 1.0 * (deviations > -ndtri(PREVALENCE) * np.sqrt(np.sum(variances)))
+    return 1.0 * (deviations > -ndtri(PREVALENCE) * np.sqrt(sum(variances.values())))
+
+
+def expected(focal, random):
+    whole = focal.runs.whole
+    return pooled(columns(focal, observations(whole.design, whole.variances, TARGET_DRAWS, random))) | BY_THEORY
 
 
 def known(model, variances, draws, random, **question):
     split, tally = Split(model(), **question), Tally()
     focal = split.fit(variances)
     count_intervals(tally, split, focal, columns(focal, observations(split.design, variances, draws, random)), random)
-    return tally.rows(expected(focal))
+    return tally.rows(expected(focal, random))
 
 
 def refitted(model, variances, draws, random, reml=True):
     """The targets are those of the true variances, whatever a draw's own estimates."""
     split, tally, at_truth = Split(model()), Tally(), []
-    for y in observations(split.design, variances, draws, random).T:
+    for seed, y in enumerate(observations(split.design, variances, draws, random).T):
         if split.design.is_threshold:  # no formula gives its targets exactly
-            at_truth.append(split.fit(variances, y))
+            at_truth.append(split.fit(variances, y, seed))
         try:
-            focal = at_truth[-1] if at_truth and not reml else split.fit(None if reml else variances, y)
+            focal = at_truth[-1] if at_truth and not reml else split.fit(None if reml else variances, y, seed)
         except gv.ModelError:
             tally.fail()
             continue
         count_intervals(tally, split, focal, [focal.sample()], random)
         count_heritability(tally, focal.runs.whole)
-    targets = pooled([f.sample() for f in at_truth]) | BY_THEORY if at_truth else expected(split.fit(variances))
-    return tally.rows(targets | {"heritability": variances[0][0, 0] / np.sum(variances)})
+    targets = pooled([f.sample() for f in at_truth]) | BY_THEORY if at_truth else expected(split.fit(variances), random)
+    return tally.rows(targets | {"heritability": (variances["genetic"] / sum(variances.values())).item()})
 
 
 def selected(draws, random, reml=False):
@@ -129,9 +134,9 @@ def selected(draws, random, reml=False):
     for seed in random.integers(2**32, size=draws):
         bred = gv.simulate_population(**POPULATION, markers=0, heritability=HERITABILITY, selection=True, seed=seed)
         split = Split(gv.Model(FORMULA, bred.phenotypes, relationship=gv.pedigree_relationship(bred.pedigree)))
-        focal = split.fit(TRUE)
+        focal = split.fit(TRUE, seed=seed)
         samples.append(focal.sample())
-        focal = split.fit(None) if reml else focal
+        focal = split.fit(None, seed=seed) if reml else focal
         count_intervals(tally, split, focal, [focal.sample()], random)
         count_heritability(tally, focal.runs.whole)
     return tally.rows(pooled(samples) | BY_THEORY | {"heritability": HERITABILITY})
@@ -154,29 +159,53 @@ def paired(draws, random, reml=False):
 def mistaken(draws, random, assumed=HERITABILITY, formula=FORMULA, shifts=(0, 0, 0, 0)):
     """`shifts` are added to the generations' records, in phenotypic standard deviations."""
     model, tally = pedigree(formula), Tally()
-    split, shift = Split(model), np.take(shifts, model.table["generation"])
+    split, shift = Split(model), np.take(shifts, model.records["generation"])
     focal, y = split.fit(at(assumed)), observations(split.design, TRUE, draws, random) + shift[:, None]
     count_intervals(tally, split, focal, columns(focal, y), random, default_only=True)
     return tally.rows({})
 
 
-def heldout(call, draws, random, **options):
-    """The public call, with REML in each training part. A ratio has no mean, so the target is the median."""
-    model, tally, found = pedigree(), Tally(), []
-    for y in observations(model.design, TRUE, draws, random).T:
+def heldout(call, draws, random, heritability=HERITABILITY, **options):
+    """The public call, with REML in each training part. The target is what its predictions score on new records."""
+    model, tally = pedigree(), Tally()
+    design = model.design
+    for _ in range(draws):
+        deviations, effects = design.draw(at(heritability), 1, random)
+        fixed = design.X @ np.linspace(1, -0.5, design.X.shape[1])
+        y, truth = fixed + deviations[:, 0], fixed + design.terms["genetic"].incidence @ effects["genetic"][:, 0]
         drawn = gv.Model(FORMULA, model.records.assign(y=y), relationship=model.relationship)
         result = call(drawn, level=LEVEL, seed=int(random.integers(2**32)), **options)
+        targets = scores_on_new_records(result.predictions, design.X.toarray(), y, truth, 1 - heritability)
         metrics = result.metrics.query("model == 'pedigree'").drop_duplicates("metric")
         gains = result.comparison.query("statistic in ('rmse', 'correlation')")
-        found += [metrics, gains.assign(metric=gains["statistic"] + "_gain", estimate=gains["difference"])]
-    table = pd.concat(found)
-    for row in table.itertuples():
-        tally.add("held out", row.metric, row.lower, row.upper)
-    return tally.rows(table.groupby("metric")["estimate"].median())
+        for row in pd.concat([metrics, gains.assign(metric=gains["statistic"] + "_gain")]).itertuples():
+            tally.add("held out", row.metric, row.lower - targets[row.metric], row.upper - targets[row.metric])
+    return tally.rows(dict.fromkeys(targets, 0.0))
 
 
-TRAITS = matrices([[0.3, 0.12], [0.12, 0.2]], [[0.7, 0.2], [0.2, 0.8]])
-MATERNAL = matrices([[0.3, -0.05], [-0.05, 0.15]], 0.1, 0.5)
+def scores_on_new_records(table, X, y, truth, residual):
+    """With sums of squares at their expectations over new residuals."""
+
+    def scores(truth, predicted):
+        slope, intercept = np.polyfit(predicted, truth, 1) if predicted.std() > 1e-9 else (np.nan, np.nan)
+        return {
+            "rmse": np.sqrt(np.mean((truth - predicted) ** 2) + residual),
+            "correlation": slope * predicted.std() / np.sqrt(truth.var() + residual),
+            "slope": slope,
+            "intercept": intercept,
+        }
+
+    rows, baseline = table["record"].to_numpy() - 1, np.zeros(len(y))
+    for _, held in pd.Series(rows).groupby(table["fold"].to_numpy()):
+        baseline[held] = X[held] @ np.linalg.lstsq(np.delete(X, held, 0), np.delete(y, held))[0]
+    predicted, fixed = table["prediction"].to_numpy(), table["fixed"].to_numpy()
+    own, plain = scores(truth[rows], predicted), scores(truth[rows], baseline[rows])
+    adjusted = {f"adjusted_{name}": value for name, value in scores(truth[rows] - fixed, predicted - fixed).items()}
+    return own | adjusted | {f"{name}_gain": own[name] - plain[name] for name in ("rmse", "correlation")}
+
+
+TRAITS = matrices(genetic=[[0.3, 0.12], [0.12, 0.2]], residual=[[0.7, 0.2], [0.2, 0.8]])
+MATERNAL = matrices(genetic=[[0.3, -0.05], [-0.05, 0.15]], dam=0.1, residual=0.5)
 TREND, JUMP = (0, 0.2, 0.4, 0.6), (0, 0, 0, 0.6)
 
 # Name -> draws and the function. A scenario's name is its seed.
@@ -185,10 +214,10 @@ SCENARIOS = {
     "genomic": (2000, partial(known, genomic, TRUE)),
     "single-step": (2000, partial(known, single_step, TRUE)),
     "two traits, first": (2000, partial(known, two_traits, TRAITS)),
-    "two traits, second": (2000, partial(known, two_traits, TRAITS, effect=1)),
-    "repeated records": (2000, partial(known, repeated, matrices(0.3, 0.2, 0.5))),
+    "two traits, second": (2000, partial(known, two_traits, TRAITS, trait=1)),
+    "repeated records": (2000, partial(known, repeated, matrices(genetic=0.3, permanent=0.2, residual=0.5))),
     "maternal, direct effect": (2000, partial(known, maternal, MATERNAL)),
-    "maternal, dams' effect": (2000, partial(known, maternal, MATERNAL, effect=1)),
+    "maternal, dams' effect": (2000, partial(known, maternal, MATERNAL, effect="maternal")),
     "parent groups": (2000, partial(known, parent_groups, TRUE, base=1)),
     "selection": (500, selected),
     "binary": (500, partial(refitted, binary, LIABILITY, reml=False)),
@@ -201,6 +230,7 @@ SCENARIOS = {
     "two models, REML": (500, partial(paired, reml=True)),
     "holdout": (500, partial(heldout, gv.holdout, remove="generation == 3")),
     "cross-validation": (500, partial(heldout, gv.cross_validate, folds=3)),
+    "holdout, heritability 0.1": (500, partial(heldout, gv.holdout, heritability=0.1, remove="generation == 3")),
     "wrong: heritability 0.1": (2000, partial(mistaken, assumed=0.1)),
     "wrong: heritability 0.45": (2000, partial(mistaken, assumed=0.45)),
     "wrong: heritability 0.6": (2000, partial(mistaken, assumed=0.6)),

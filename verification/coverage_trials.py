@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 
 from genoval.models.components import Components
-from genoval.models.fit import fit_design, fit_without
-from genoval.validation.lr.comparison import draw_count, drawn_samples, paired_differences
-from genoval.validation.lr.focal import Focal, Runs, losing_all_records
-from genoval.validation.lr.intervals import approx, boot, calibrated, exact, expected_values
+from genoval.models.fit import fit_design
+from genoval.models.predictand import predictands
+from genoval.validation.comparison import draw_count
+from genoval.validation.lr.comparison import paired_differences
+from genoval.validation.lr.focal import Focal
+from genoval.validation.lr.intervals import approx, boot, calibrated, exact
 from genoval.validation.lr.moments import centred
+from genoval.validation.lr.question import Question, losing_all_records
+from genoval.validation.lr.runs import Runs
 from genoval.validation.lr.statistics import Sample, estimates
 
 LEVEL = 0.95
@@ -20,7 +24,7 @@ BY_THEORY = {"bias": 0.0, "dispersion": 1.0}
 
 
 class Tally:
-    """Every interval's limits in every draw. A missing one counts as a miss, and is counted apart too."""
+    """Every interval's limits in every draw. Draws without one are counted apart."""
 
     def __init__(self):
         self.limits, self.failures = defaultdict(list), 0
@@ -49,40 +53,36 @@ class Tally:
 
 
 class Split:
-    """A model whose last generation loses its records, and the effect to validate in it."""
+    """A model whose last generation loses its records, and what to validate in it."""
 
-    def __init__(self, model, effect=0, base=None):
-        self.design, self.effect = model.design, effect
-        generation = model.table["generation"].to_numpy()[self.design.record]
+    def __init__(self, model, effect=None, trait=0, base=None):
+        self.frame, self.design = model.frame, model.design
+        generation = model.records["generation"].to_numpy()[self.design.record]
         self.removed = generation == generation.max()
-        self.levels = losing_all_records(self.design, 0, [effect], self.removed)
-        animals = model.individuals.reindex(self.design.groups[0].relationship.ids)
-        self.families = pd.factorize(animals["sire"].iloc[self.levels])[0]
-        self.base = None if base is None else np.flatnonzero(animals["generation"] == base)
+        values, (animals, ids) = predictands(self.design, effect)[trait], self.frame.records.everyone
+        focal = values.ids[losing_all_records(values.carriers(), self.removed)]
+        self.families = pd.factorize(animals["sire"].groupby(ids).first()[focal])[0]
+        base = None if base is None else ids[animals["generation"] == base].unique()
+        self.question = Question(effect, self.design.traits[trait], focal, "data", base)
 
-    def fit(self, variances, y=None):
+    def fit(self, variances, y=None, seed=0):
         """At the given variances, or by REML if they are None."""
         design = self.design
         if y is not None:
             design = replace(design, y=y) if design.is_threshold else design.with_observations(y, design.weights)
-        whole = fit_design(design, variances)
-        runs = Runs(whole, fit_without(whole, self.removed), self.removed)
-        return Focal(runs, 0, self.effect, self.levels, self.base)
+        runs = Runs.without(fit_design(design, variances), self.removed)
+        return Focal.all_of(self.frame, runs, [self.question], seed)[0]
 
 
 def columns(focal, observations):
     """A sample for each column of observations, without fitting again."""
-    drawn = drawn_samples([focal], observations)[0]
-    return [drawn.column(draw) for draw in range(observations.shape[1])]
-
-
-def expected(focal):
-    sample = focal.sample()
-    return expected_values(sample, focal.spread(sample.partial))
+    drawn = focal.sample(focal.runs.solve(observations))
+    variances = focal.variances_after(drawn.whole)
+    return [replace(drawn.column(draw), focal_variance=own) for draw, own in enumerate(variances)]
 
 
 def pooled(samples):
-    """Each statistic from its sums of squares and products averaged over the draws, as `expected` is."""
+    """Each statistic from its sums of squares and products averaged over the draws."""
     partial, whole, adjusted = (
         np.concatenate([centred(getattr(sample, name)) for sample in samples])
         for name in ("partial", "whole", "adjusted")
@@ -93,14 +93,15 @@ def pooled(samples):
 
 
 def count_intervals(tally, split, focal, samples, random, default_only=False):
-    """`unflagged` is the default interval less the expected value beside it: it holds 0 unless starred."""
+    """`unflagged` holds 0 unless the report would flag the statistic."""
     runs, undefined = focal.runs, focal.undefined
-    reliabilities = [run.reliabilities(0, focal.effect)[focal.levels] for run in (runs.partial, runs.whole)]
+    reliabilities = [run.reliabilities(focal.values) for run in (runs.partial, runs.whole)]
     for draw, sample in enumerate(samples):
-        spread = focal.spread(sample.partial)
-        found, printed = {"calibrated": calibrated(sample, spread, LEVEL)}, expected_values(sample, spread)
-        for name, interval in found["calibrated"].items():
-            limits = np.array([interval.lower, interval.upper]) - printed[name]
+        spread = focal.sampling_moments(sample.partial)
+        found = {"calibrated": calibrated(sample, spread, LEVEL)}
+        flags = {name: np.array(found["calibrated"][name][1:]) - target for name, target in BY_THEORY.items()}
+        flags |= {name: (0, test.p_value - (1 - LEVEL)) for name, test in focal.tests(sample).items()}
+        for name, limits in flags.items():
             tally.add("unflagged", name, *((0, 0) if name in undefined else limits))
         if default_only:
             continue
@@ -130,7 +131,7 @@ def count_differences(tally, focals, observations, random):
     judges, samples = np.argmin(deviances, axis=0), [columns(focal, observations) for focal in focals]
     for judge in np.unique(judges):
         draws = systems[judge].draw(draw_count(len(observations)), random)
-        drawn = [drawn_samples([focal], draws)[0] for focal in focals]
+        drawn = [focal.sample(focal.runs.solve(draws)) for focal in focals]
         for column in np.flatnonzero(judges == judge):
             pairs = [(own[column], simulated) for own, simulated in zip(samples, drawn, strict=True)]
             for row in paired_differences(*pairs, pairs[judge], LEVEL).itertuples():

@@ -40,9 +40,9 @@ def run(name, draws):
 
 
 def table(counts, interval):
-    """Percentages, by scenario and statistic. A default interval's are bold where they miss the aim."""
+    """Percentages of the draws that gave an interval. A default interval's are bold where they miss the aim."""
     rows = counts[counts["interval"] == interval.replace("flagged", "unflagged")]
-    percent = 100 * rows["covered"] / rows["draws"]
+    percent = 100 * rows["covered"] / (rows["draws"] - rows["undefined"])
     cells = (100 - percent if interval == "flagged" else percent).map("{:.1f}".format)
     if interval in DEFAULTS:
         cells = cells.where(percent.between(LOWEST, HIGHEST), "**" + cells + "**")

@@ -191,5 +191,5 @@ def test_the_mice_from_model_to_report(shared, tmp_path):
     text = Page((tmp_path / "report.html").read_text(encoding="utf-8")).text.replace("−", "-")
     for row in reference.query("statistic not in ('bias', 'reliability')").itertuples():
         assert f"{row.estimate:.3f} {row.lower:.3f} to {row.upper:.3f}" in text
-    assert "A fixed level occurs only in the removed records" in text
+    assert "the bias cannot detect such a shift" in text
     assert "sex = Female" in text and "factor(reps) factor 3" in text

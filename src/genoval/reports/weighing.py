@@ -27,6 +27,9 @@ class Fault:
     def sizes(self, lower: float, upper: float) -> str:
         return f"{number(lower, 2)} to {number(upper, 2)}{self.unit}"
 
+    def spanned(self, rows: pd.DataFrame) -> str:
+        return self.sizes(rows["lower"].min(), rows["upper"].max())
+
 
 def weighed(rows: pd.DataFrame, fault: Fault) -> pd.DataFrame:
     """Adds `reading` to rows that have `estimate`, `lower`, `upper`, `side` and `is_blind`."""
@@ -44,37 +47,29 @@ def verdict(rows: pd.DataFrame, fault: Fault, lines: list[str]) -> Verdict:
     if tested.empty:
         reason = "without an interval" if rows["estimate"].notna().any() else "on this split"
         return Verdict(fault.topic, f"{fault.topic} cannot be judged {reason}.", [fault.meaning], estimates=lines)
-    margin, sentences, details = fault.sizes(fault.target - fault.margin, fault.target + fault.margin), [], []
+    margin, sentences = fault.sizes(fault.target - fault.margin, fault.target + fault.margin), []
     faulty, small, untold, sound = (tested[tested["reading"] == own] for own in (MATTERS, NEGLIGIBLE, UNTOLD, SOUND))
     if len(faulty):
         sides = {side: own for side in fault.states if len(own := faulty[faulty["side"] == side])}
-        sentences.append(
-            f"Predictions are {', and '.join(fault.states[s] + scope(own, rows) for s, own in sides.items())}."
-        )
-        details += [
-            f"{fault.states[s].capitalize()}: {named(own, rows)}."
-            for s, own in sides.items()
-            if 2 < len(own) < len(rows)
-        ]
-        details += [f"The estimate is outside the margin of {margin}.", *(fault.causes[side] for side in sides)]
+        states = [fault.states[side] + scope(own, rows) for side, own in sides.items()]
+        sentences.append(f"Predictions are {', and '.join(states)}.")
+        for side, own in sides.items():
+            sentences += [f"{fault.states[side].capitalize()}: {named(own, rows)}."] * (2 < len(own) < len(rows))
+        sentences += [f"The estimate is outside the margin of {margin}.", *(fault.causes[side] for side in sides)]
     if len(small):
         sentences.append(f"{fault.name.capitalize()} is detectable but negligible{scope(small, rows)}.")
         is_sure = (small[["lower", "upper"]] - fault.target).abs().max(axis=None) <= fault.margin
-        reach = (
-            ""
-            if is_sure
-            else f", though the interval reaches beyond it ({fault.sizes(small['lower'].min(), small['upper'].max())})"
-        )
-        details.append(f"The estimate is within the margin of {margin}{reach}.")
+        reach = f", though the interval reaches beyond it ({fault.spanned(small)})"
+        sentences.append(f"The estimate is within the margin of {margin}{'' if is_sure else reach}.")
     if len(untold):
-        sentences.append(f"This split cannot tell whether there is {fault.name} that matters{scope(untold, rows)}.")
+        where = scope(untold, rows).replace("for both models", "for either model")
+        sentences.append(f"This split cannot tell whether there is {fault.name} that matters{where}.")
         if not untold["is_blind"].all():
-            missed = fault.sizes(untold["lower"].min(), untold["upper"].max())
-            details.append(f"The split could have missed anything from {missed}; the margin is {margin}.")
-            details.append("More families, or more removed records, would narrow that.")
+            sentences.append(f"It could have missed anything from {fault.spanned(untold)}; the margin is {margin}.")
+            sentences.append("More families, or more removed records, would narrow that.")
     if len(sound):
         sentences.append(f"{fault.topic} is sound{scope(sound, rows)}: within {margin}.")
-    return Verdict(fault.topic, sentences[0], [*sentences[1:], *details, fault.meaning], bool(len(faulty)), lines)
+    return Verdict(fault.topic, sentences[0], [*sentences[1:], fault.meaning], bool(len(faulty)), lines)
 
 
 def estimate_lines(rows: pd.DataFrame, texts: list[str], overall: str, what: str = "Estimate") -> list[str]:
