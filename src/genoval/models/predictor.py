@@ -140,9 +140,9 @@ class Predictor:
         scales, rows, to_prior = predictand.scales(self.variances), {}, np.zeros(len(predictand))
         for name, term, levels, weights in predictand.parts:
             if (pedigree := with_metafounders(term.relationship)) is not None:
-                mean = pedigree.ids.isin(pedigree.metafounders)[:, None] / len(pedigree.metafounders)
+                mean = pedigree.ids.isin(pedigree.metafounders)[:, None] * len(levels) / len(pedigree.metafounders)
                 related = term.relationship.multiply(mean)
-                to_prior += scales[name] * (np.vdot(mean, related) - 2 * related[levels, 0])
+                to_prior += scales[name] * (np.vdot(mean, related) - 2 * related[levels, 0].sum(axis=0))
                 rows[name] = sparse.csr_array(np.kron(mean.T, weights))
         if not rows:
             return to_prior, to_prior
