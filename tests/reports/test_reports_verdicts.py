@@ -77,6 +77,8 @@ def test_a_shortfall_of_accuracy_is_named_with_its_causes():
 def test_an_accuracy_that_chance_could_give_is_not_claimed():
     accuracy = verdicts(place(validation(), "accuracy", 0.15, 0.3))[0]
     assert accuracy.startswith("These records do not show") and "as high as 0.45" in accuracy
+    contrary = verdicts(place(validation(), "accuracy", -0.6, 0.3))[0]
+    assert "run against the predictions" in contrary and "as high as" not in contrary
 
 
 def test_neither_reliability_nor_an_impossible_predictivity_stands_in_for_accuracy():

@@ -135,9 +135,11 @@ def _accuracy(findings: Findings, each: dict[str, pd.DataFrame]) -> Verdict:
     sentences = [f"Accuracy is about {for_each(rows.assign(estimate=shown['estimate']))}."] * (len(shown) > 0)
     if len(unshown):
         sentences.append(f"These records do not show that the predictions have any accuracy{scope(unshown, rows)}.")
-        if unshown["upper"].notna().all():
+        if len(contrary := unshown[unshown["upper"] < 0]):
+            sentences.append(f"The removed records even run against the predictions{scope(contrary, rows)}.")
+        if (highest := unshown["upper"].max()) > 0:
             start = "Where none is shown, it" if len(shown) else "It"
-            details.append(f"{start} could still be as high as {number(unshown['upper'].max(), 2)}.")
+            details.append(f"{start} could still be as high as {number(highest, 2)}.")
     if len(short):
         details += [
             f"It is lower than the {extent(short['expected'])} that the model expects{scope(short, rows)}.",

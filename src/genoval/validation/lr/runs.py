@@ -36,7 +36,7 @@ class Runs:
         emptied = (abs(whole.matrix).sum(axis=0) > 0) & (abs(partial.matrix).sum(axis=0) == 0)
         names = (whole.names[emptied] if emptied.sum() >= len(lost) else lost)["coefficient"].unique()
         text = (
-            f"The partial data cannot estimate {some(names)}, so the partial fit drops it. In the whole fit it "
-            "absorbs any shift that its removed records share, and the bias cannot detect such a shift."
+            f"The partial data cannot estimate {some(names)}, so the partial fit does without. In the whole fit "
+            "such an effect absorbs any shift that its removed records share, and the bias cannot detect such a shift."
         )
         return [Note(text, "absorbed-shift")]
