@@ -1,11 +1,15 @@
 """Metafounders, against the tabular method and dense algebra."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from r_support import succeed
 from scipy.optimize import minimize
+from support import ROOT
 
 import genoval as gv
 from genoval.cli import program
@@ -163,7 +167,8 @@ def test_the_command_line_takes_gamma_or_labels(tmp_path, monkeypatch):
     CALLS.to_csv("calls.csv")
     gls_gamma().to_csv("gamma.csv")
     expected = [textbook_fit(K)[0][0] for K in (tabular(gls_gamma()), textbook_h(gls_gamma()))]
-    for option in ("gamma.csv", "north,south"):
+    (tmp_path / "labels.txt").write_text("north\nsouth\n")
+    for option in ("gamma.csv", "labels.txt", "north,south"):
         data = "--phenotypes records.csv --pedigree pedigree.csv --genotypes calls.csv --formula y~1"
         done = CliRunner().invoke(program, f"fit {data} --metafounders {option}")
         assert done.exit_code == 0, done.output
@@ -202,3 +207,12 @@ def test_single_step_insists_on_a_g_that_suits_the_metafounders():
             gv.single_step_relationship(*arguments, **options)
     with pytest.warns(UserWarning, match="does not suit these markers"):
         gv.single_step_relationship(gv.pedigree_relationship(PEDIGREE, metafounders=GAMMA / 10), G)
+
+
+def test_the_manuals_example_tells_the_three_treatments_apart_as_the_true_values_do(tmp_path):
+    said = " ".join(succeed(sys.executable, ROOT / "examples/unknown_parents.py", tmp_path).split())
+    true = pd.read_csv(tmp_path / "truth.csv").pivot(index="model", columns="statistic", values="true")
+    assert "Predictions are too low for the no groups model" in said
+    assert true["bias"]["no groups"] < -2 * true["bias"].drop("no groups").abs().max()
+    assert "The metafounders model predicts better than the fixed groups model" in said
+    assert list(true["accuracy"].sort_values().index) == ["fixed groups", "no groups", "metafounders"]

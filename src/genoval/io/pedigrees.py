@@ -1,6 +1,6 @@
 """Pedigrees from files and data frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,13 @@ import pandas as pd
 
 from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids
+from genoval.common.plain import listed
 from genoval.io.cells import Column
 from genoval.io.files import FilePath, format_suffix, input_file
 from genoval.io.grids import Grid, read_grid
 from genoval.io.layout import SAMPLE_LINES
 from genoval.io.matrices import read_relationship
-from genoval.io.tables import Codes, is_id_name, missing_codes, named_columns, read_table, typed_frame
+from genoval.io.tables import Codes, is_id_name, missing_codes, named_columns, read_ids, read_table, typed_frame
 from genoval.relationships import pedigree as additive
 from genoval.relationships.metafounders import metafounder_labels, metafounder_relationship
 from genoval.relationships.pedigree_columns import ROLES
@@ -75,10 +76,18 @@ def pedigree_relationship(
 
 
 def read_metafounders(given: Any, encoding: str | None = None) -> Any:
-    """Γ from its file. A word that is no file's name is a lone label, and anything else stays as it is."""
+    """Γ, or a list of labels. A word that is no file's name is a lone label."""
+    if not isinstance(given, str | PathLike):
+        return listed(given) if isinstance(given, Set) else given
     if isinstance(given, str) and not (Path(given).suffix or Path(given).parent.name or Path(given).is_file()):
         return [given]
-    return read_relationship(given, encoding=encoding).to_frame() if isinstance(given, str | PathLike) else given
+    path = input_file(given)
+    if (
+        format_suffix(path) in ("", ".csv", ".txt")
+        and len(read_grid(path, header=False, encoding=encoding).columns) == 1
+    ):
+        return list(read_ids(path, encoding=encoding))
+    return read_relationship(path, encoding=encoding).to_frame()
 
 
 def pedigree_table(

@@ -227,7 +227,7 @@ class MetafounderRelationship(PedigreeRelationship):
         if self.gamma is not None:
             estimated = f"estimated from {self.estimated_from} genotyped individuals"
             found["gamma"] = estimated if self.estimated_from else "given"
-            found["factor to the usual genetic variance"] = self.variance_scale(self._bases)
+            found["factor to the usual genetic variance"] = round(self.variance_scale(self._bases), 4)
         return found
 
 
