@@ -96,4 +96,4 @@ def main(draws):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 240)
+    main(int(sys.argv[1]) if sys.argv[1:] else 300)
