@@ -65,7 +65,7 @@ gv_model <- function(formula, data, relationship, id, weights, pedigree, missing
   names_columns <- any(grepl("genetic\\(.*\\|", paste(deparse(arguments[["formula"]]), collapse = "")))
   needs_ids <- !is.null(arguments[["relationship"]]) && !names_columns
   records <- record_arguments(data, rlang::enquo(id), rlang::enquo(weights), needs_ids)
-  if (names_columns && missing(id) && !has_row_names(records$records)) records$id <- NULL
+  if (names_columns && rlang::quo_is_missing(rlang::enquo(id)) && !has_row_names(records$records)) records$id <- NULL
   call_python("Model", c(arguments, records))
 }
 

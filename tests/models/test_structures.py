@@ -182,3 +182,18 @@ def test_independent_effects_by_environment():
     )
     theta = twin.estimates(np.array([1.0, 1, 0, 1]))
     assert_agrees(fit, twin, theta, [*lower(theta[1:], 2)[np.triu_indices(2)], theta[0] ** 2])
+
+
+def test_a_residual_matrix_for_each_class(K):
+    table = in_environments(K, 2)
+    table["z"] = table["y"] / 2 + in_environments(K, 2, seed=5)["y"]
+    fit = fitted("cbind(y, z) ~ residual(env)", table, K)
+    G, first, upper = among(K, table["id"]), np.diag(table["env"] == "E1"), np.triu_indices(2)
+    parts = G, first, np.eye(len(G)) - first
+    twin = Twin(
+        table[["y", "z"]].to_numpy().ravel(),
+        np.tile(np.eye(2), (len(G), 1)),
+        lambda t: sum(np.kron(part, lower(own, 2)) for part, own in zip(parts, t.reshape(3, 3), strict=True)),
+    )
+    theta = twin.estimates(np.tile([1.0, 0, 1], 3))
+    assert_agrees(fit, twin, theta, np.concatenate([lower(own, 2)[upper] for own in theta.reshape(3, 3)]))

@@ -187,6 +187,7 @@ class Model(Storable):
         sources = [getattr(own, "pedigree", own) for own in self.relationship.values()]
         pedigrees = [own for own in sources if isinstance(own, PedigreeRelationship)]
         pedigree = next(iter(pedigrees), None) if self.pedigree is None else PedigreeRelationship(self.pedigree)
+        pedigree = None if ":" in (self._individual or "") else pedigree  # a cross has no row in it
         records = (
             self.records
             if isinstance(self.weights, str | None)

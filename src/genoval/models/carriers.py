@@ -116,7 +116,8 @@ class Carriers:
         return sparse.csr_array((values, (rows, columns)), shape=(len(record), len(relationship) * len(effects)))
 
     def _located(self, labels: pd.Index, relationship: Relationship, name: str) -> Integers:
-        what = "the records" if find_column(name, [self.records.id_column]) else f"column {name!r}"
+        is_id = find_column(name, [self.records.id_column]) and name not in self.specification.individual
+        what = "the records" if is_id else f"column {name!r}"
         return locate(labels, relationship.ids, what, *SOURCES.get(relationship.kind, PEDIGREE))
 
     def random_term(self, term: Term, record: Integers, trait: Integers) -> RandomTerm:

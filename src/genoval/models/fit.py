@@ -13,7 +13,7 @@ from genoval.models.design import Design, Variances
 from genoval.models.predictor import Predictor
 from genoval.models.reml.driver import AverageInformation, approach, reml
 from genoval.models.reml.parameters import Parameters
-from genoval.models.reml.starts import lanczos_start
+from genoval.models.reml.starts import lanczos_start, sample_start
 from genoval.models.solvers.dense import DenseSolver
 from genoval.models.solvers.plan import direct_solver, plan, system_at
 from genoval.models.solvers.repeated import RepeatedSolver
@@ -46,15 +46,13 @@ def fit_design(
             return Predictor(direct(parameters.variances(np.empty(0))))
         search, theta = AverageInformation(parameters), parameters.start()
         if isinstance(direct, DenseSolver | RepeatedSolver) and len(design) >= ROUGH_START_FROM:
-            if (
-                isinstance(direct, DenseSolver)
-                and design.has_one_random_variance
-                and len(theta) == 2
-                and len(design) >= LANCZOS_FROM
-            ):
+            is_large = len(design) >= LANCZOS_FROM and not design.specification.held
+            if isinstance(direct, DenseSolver) and is_large and design.has_one_random_variance:
                 theta = lanczos_start(direct, parameters)
                 if rough:
                     return Predictor(direct(parameters.variances(theta)))
+            elif isinstance(direct, DenseSolver) and is_large and len(theta) == len(design.terms) + 1:
+                theta = sample_start(design, parameters)
             theta = approach(partial(direct, precision=np.float32), search, theta)
         system, theta, derivatives = reml(direct, search, theta)
         return Predictor(system, search.estimation(theta, derivatives.information), log=search.log)

@@ -60,6 +60,7 @@ def record_notes(frame: ModelFrame, given: pd.DataFrame | None) -> list[Note]:
     notes = [note for _, values in labels.items() for note in _level_notes(values)]
     if given is not None and (count := _repeated(frame, given)[2].sum()):
         notes.append(Note(f"{count} records repeat an earlier one in every column, and count again.", "duplicates"))
+    notes += _individual_notes(frame)
     roles = {effect.role for effect in frame.specification.effects}
     recorded = frame.records.ids[np.unique(frame.design.record)]
     is_by_class = any(effect.within for effect in frame.specification.effects)
@@ -74,6 +75,20 @@ def record_notes(frame: ModelFrame, given: pd.DataFrame | None) -> list[Note]:
         )
         notes.append(Note(text, "no-permanent-effect"))
     return notes
+
+
+def _individual_notes(frame: ModelFrame) -> list[Note]:
+    """A bare matrix does not say whether it is among parents or among environments."""
+    own, effects = frame.specification.individual, frame.specification.terms
+    related = [term.effects[0] for term in effects if term.relationship and not term.margins]
+    others = [name for effect in related if effect.role == "other" for name in effect.carriers[0].columns]
+    if not (own and others):
+        return []
+    text = (
+        f"The individual is {':'.join(own)}, and {some(others)} is taken for an environment, which is no part of the "
+        f"genetic value. If it is a parent, give id='{':'.join([*own, *others])}' (--id)."
+    )
+    return [Note(text, "environment-or-parent")]
 
 
 def _level_notes(values: pd.Series) -> list[Note]:

@@ -92,12 +92,18 @@ class ProductRelationship(Relationship):
         """One margin at a time, on the table of all combinations."""
         product = np.empty(vectors.shape)
         for span in spans(vectors.shape[1], max(NUMBERS_AT_ONCE // prod(self.shape), 1)):
-            table = np.zeros((*self.shape, span.stop - span.start))
-            table[tuple(self.cells)] = vectors[:, span]
+            table = self._as_table(vectors[:, span])
             for axis, margin in enumerate(self.margins):
                 table = _along(table, axis, margin.multiply)
-            product[:, span] = table[tuple(self.cells)]
+            product[:, span] = table.reshape(len(self), -1) if self.is_complete else table[tuple(self.cells)]
         return product
+
+    def _as_table(self, vectors: Floats) -> Floats:
+        if self.is_complete:
+            return vectors.reshape(*self.shape, -1)
+        table = np.zeros((*self.shape, vectors.shape[1]))
+        table[tuple(self.cells)] = vectors
+        return table
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         block = np.ones((len(rows), len(columns)))

@@ -41,14 +41,16 @@ class Estimation(Storable):
 
     def gradient(self, weights: dict[str, Floats]) -> Floats:
         """By the parameters, of the sum over terms of `weights` times the stated matrix."""
-        parts = (
-            rows @ weights[n].ravel() if n in weights else np.zeros(len(rows)) for n, rows in self.directions.items()
-        )
-        return np.concatenate(list(parts))
+        parts = []
+        for name, rows in self.directions.items():
+            own = weights[name].ravel() if name in weights else np.zeros(0)
+            parts.append(rows[:, np.flatnonzero(own)] @ own[own != 0])  # most weights pick one entry of many
+        return np.concatenate(parts)
 
     def standard_error(self, weights: dict[str, Floats]) -> float:
         gradient = self.gradient(weights)
-        return float(np.sqrt(max(gradient @ self.sampling_covariance @ gradient, 0)))
+        (used,) = np.nonzero(gradient)
+        return float(np.sqrt(max(gradient[used] @ self.sampling_covariance[np.ix_(used, used)] @ gradient[used], 0)))
 
 
 class Round(NamedTuple):
@@ -67,12 +69,11 @@ class Derivatives(NamedTuple):
 
 
 def derivatives_at(system: DirectSystem, parameters: Parameters, theta: Floats) -> Derivatives:
-    Py, directions, traces = system.solution.projected, parameters.directions(theta), system.traces()
-    working = np.hstack([vector for vector, _ in system.design.derivatives(directions, Py)])
+    directions, traces = parameters.directions(theta), system.traces()
+    observed, information = system.quadratic_forms(directions)
     expected = np.concatenate([np.tensordot(stack, traces[name], 2) for name, stack in directions.items()])
-    information = system.quadratic(working) / 2
-    information = _with_curvature((information + information.T) / 2, system, parameters, theta, traces)
-    return Derivatives((Py[:, 0] @ working - expected) / 2, information)
+    information = _with_curvature((information + information.T) / 4, system, parameters, theta, traces)
+    return Derivatives((observed - expected) / 2, information)
 
 
 def _with_curvature(
@@ -86,8 +87,10 @@ def _with_curvature(
     for name, term in curved.items():
         sums = (term.incidence.T @ system.solution.projected).reshape(len(term.relationship), -1)
         slopes[name] = (sums.T @ term.relationship.multiply(sums) - traces[name]) / 2
-    values, vectors = np.linalg.eigh(-parameters.curvature(slopes))
-    exact, safe = (information + (vectors * own) @ vectors.T for own in (values, values.clip(0)))
+    exact, safe = information - parameters.curvature(slopes), information.copy()
+    bent = np.ix_(*[(exact != information).any(axis=0)] * 2)
+    values, vectors = np.linalg.eigh((exact - information)[bent])
+    safe[bent] += (vectors * values.clip(0)) @ vectors.T
     # Far from the optimum the exact one may bend the wrong way, and then only what shortens the step is kept.
     return exact if np.linalg.eigvalsh(exact - 0.02 * safe)[0] > 0 else safe
 
@@ -117,7 +120,8 @@ def _refuse_traits_as_covariates(parameters: Parameters) -> None:
         return
     table = np.full((design.record.max() + 1, len(design.traits)), np.nan)
     table[design.record, design.trait] = design.y
-    for a, b in ((a, b) for pair in residual.pairs for a, b in (pair, pair[::-1]) if a != b):
+    pairs = {(a % len(design.traits), b % len(design.traits)) for a, b in residual.pairs}  # in any class
+    for a, b in sorted((a, b) for pair in pairs for a, b in (pair, pair[::-1]) if a != b):
         other = table[design.record[design.trait == b], a]
         if np.isnan(other).any() or not (other := other - other.mean()).any():
             continue
@@ -175,16 +179,23 @@ class AverageInformation:
 Factorize = Callable[[Variances], DirectSystem]
 
 
-def approach(solver: Factorize, search: AverageInformation, theta: Floats) -> Floats:
+def approach(solver: Factorize, search: AverageInformation, theta: Floats, rounds: int = 12) -> Floats:
     """Get near the optimum with a quick, inexact solver. Whatever goes wrong here, the exact rounds put right."""
-    best, best_likelihood, previous = theta, -np.inf, None
-    for _ in progress("REML, rough rounds", range(12)):
+    best, best_likelihood = theta, -np.inf
+    previous: tuple[Floats, Derivatives] | None = None
+    for _ in progress("REML, rough rounds", range(rounds)):
         try:
             system = solver(search.parameters.variances(theta))
         except np.linalg.LinAlgError:
             return best
         if not system.log_likelihood > best_likelihood - 0.05:
-            return best
+            if previous is None or search.log[-1].largest_change < 0.1:
+                return best
+            # After a long step, a fall is an overshoot and no rounding error.
+            previous = previous[0] / 3, previous[1]
+            theta = best + previous[0]
+            del system
+            continue
         best, best_likelihood = theta, system.log_likelihood
         derivatives = derivatives_at(system, search.parameters, theta)
         del system
@@ -222,7 +233,7 @@ def reml(solver: Factorize, search: AverageInformation, theta: Floats) -> tuple[
     raise ModelError(
         f"REML did not converge in {len(search.log)} rounds: the variance of {parameters.labels[changes.argmax()]} "
         f"was still moving by {changes.max():.2%} a round. The records say little about that term. "
-        "Drop it, fit fewer traits at once, or give the variances."
+        "Drop it, give a term of many traits or levels a rank, as in genetic(1, rank = 2), or give the variances."
     )
 
 

@@ -1,18 +1,33 @@
-"""Starting values for one kernel, from the likelihood as stochastic Lanczos quadrature sees it."""
+"""Starting values for a large dense model, at a fraction of the cost of one round."""
+
+from functools import partial
 
 import numpy as np
 
 from genoval.common.arrays import Floats
 from genoval.linalg.dense_blocks import mirror_lower
-from genoval.models.design import Variances
+from genoval.models.design import Design, Variances
+from genoval.models.reml.driver import AverageInformation, approach
 from genoval.models.reml.parameters import Parameters
 from genoval.models.solvers.dense import DenseSolver
 
 STEPS, PROBES = 20, 31
 
 
+def sample_start(design: Design, parameters: Parameters) -> Floats:
+    """For several single variances, from a quarter of the records, whose rounds cost a sixty-fourth."""
+    start, part = parameters.start(), design.subset(np.random.default_rng(0).random(len(design)) < 0.25)
+    if part.X.shape[1] > len(part) / 4:
+        return start
+    found = approach(partial(DenseSolver(part), precision=np.float32), AverageInformation(parameters), start, 6)
+    return np.maximum(found, start / 3)  # so few records may well miss a small variance
+
+
 def lanczos_start(solver: DenseSolver, parameters: Parameters) -> Floats:
-    """Usually within a few percent, for about a fifth of the cost of one exact round."""
+    """For one kernel, from the likelihood as stochastic Lanczos quadrature sees it.
+
+    Usually within a few percent, for about a fifth of the cost of one exact round.
+    """
     design = solver.design
     root_weights = np.sqrt(design.weights / design.weights.mean())[:, None]
     basis = np.linalg.qr(root_weights * solver.basis)[0]

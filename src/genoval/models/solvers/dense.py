@@ -106,33 +106,62 @@ class DenseSystem(WhitenedSystem):
 
     def traces(self) -> Variances:
         design = self.design
-        if design.has_one_random_variance:
-            # tr(PV) is the residual degrees of freedom, so tr(PK) follows from tr(PR) and P is never formed.
-            residual = design.residual.sum_by_traits(self.projection_entries())
-            (name,), freedom = design.terms, len(design) - design.X.shape[1]
-            return Variances(
-                {name: (freedom - self.variances.residual * residual) / self.variances[name], RESIDUAL: residual}
-            )
+        *small, largest = sorted(design.terms, key=lambda name: len(design.terms[name].recorded.levels)) or [RESIDUAL]
+        unknowns = sum(len(self.solver.kernels[name]) * len(self.variances[name]) for name in small)
+        if (
+            len(design.traits) == 1
+            and design.terms
+            and len(self.variances[largest]) == 1
+            and unknowns < len(design) / 6
+        ):
+            # tr(PV) is the residual degrees of freedom, so the largest term's follows from the rest. P is never formed.
+            found = {name: self._small_trace(name) for name in small}
+            found[RESIDUAL] = design.residual.sum_by_traits(self.projection_entries())
+            rest = len(design) - design.X.shape[1] - sum(np.vdot(self.variances[n], own) for n, own in found.items())
+            return Variances(found | {largest: rest / self.variances[largest]})
         P = self._projection()
         random = {name: term.recorded.contract(P, self.solver.kernels[name]) for name, term in design.terms.items()}
         return Variances(random | {RESIDUAL: design.residual.sum_by_traits(self.projection_entries(P))})
+
+    def _small_trace(self, name: str) -> Floats:
+        """From Z'PZ, for a term with few levels."""
+        term, kernel = self.design.terms[name], self.solver.kernels[name]
+        size = len(term.effects)
+        Z = term.incidence[:, np.add.outer(term.recorded.levels * size, np.arange(size)).ravel()].toarray()
+        return np.einsum("lm,lamb->ab", kernel, self.quadratic(Z).reshape(len(kernel), size, len(kernel), size))
 
     def error_covariances(self, term: str) -> Floats:
         found, covariance = self.design.terms[term], self.variances[term]
         size, Z = len(found.effects), found.incidence
         errors = np.multiply.outer(found.relationship.diagonal(), covariance)
+        unknowns = sparse.eye_array(Z.shape[1], format="csr")
+        if size == 1 and found.stated.margins and self._is_worth_spreading({term: unknowns}):
+            return self.error_variances({term: unknowns}, errors.ravel()).reshape(errors.shape)
         pending = np.ones(len(errors), dtype=bool)
         if self.design.has_one_random_variance:
             own = (np.diff(Z.indptr) == 1) & (Z.sum(axis=1) == 1)
             levels = Z.indices[Z.indptr[:-1][own]]
             errors[levels, 0, 0], pending[levels] = self._errors_of_recorded()[own], False
-        remaining, unknowns = np.flatnonzero(pending), sparse.eye_array(Z.shape[1], format="csr")
+        remaining = np.flatnonzero(pending)
         for span in progress("Reliabilities", spans(len(remaining), -(-LEVELS_PER_BLOCK // size))):
             chosen = unknowns[np.add.outer(remaining[span] * size, np.arange(size)).ravel()]
             whitened = self.whiten(found.covariance_with(covariance, KroneckerRows(chosen, size)))
             whitened = whitened.reshape(len(whitened), -1, size)
             errors[remaining[span]] -= np.einsum("ila,ilb->lab", whitened, whitened)
         return errors
+
+    def error_variances(self, rows: dict[str, sparse.csr_array], prior: Floats) -> Floats:
+        if not self._is_worth_spreading(rows):
+            return super().error_variances(rows, prior)
+        errors = prior + ((self.spread(rows, self._fixed_part) ** 2).sum(axis=1) if self._fixed_part.size else 0)
+        for span in progress("Reliabilities", spans(len(self.design), 64)):
+            spread = self.spread(rows, self.inverse_factor[:, span])
+            errors -= np.einsum("ij,ij->i", spread, spread)
+        return errors
+
+    def _is_worth_spreading(self, rows: dict[str, sparse.csr_array]) -> bool:
+        """For more crosses than records, products with the parents' small matrices beat solving for each cross."""
+        return self.design.crosses is not None and next(iter(rows.values())).shape[0] > len(self.design) / 2
 
     def _errors_of_recorded(self) -> Floats:
         """var(Zû − Zu) for each observation in O(n²), by writing ZGZ' as V − R in ZGZ' − ZGZ' P ZGZ'."""

@@ -35,7 +35,7 @@ class Equations:
         stated = abs(self.design.columns.transform)
         stated.resize(stated.shape[0], self.W.shape[1])
         sums = []
-        if len(self.random) > 1 or self.design.crosses is not None:
+        if len(self.random) > 1 or (self.random and self.design.crosses is not None):
             totals = [*named_combinations(self.design), *by_environment(self.design)]
             sums = [own.target.random for total in totals if (own := Predictand.of(self.design, total)).is_sum]
         stated = sparse.vstack([stated, *(abs(self.placed(rows)) for rows in sums)], format="csr")

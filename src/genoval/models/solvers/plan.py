@@ -12,11 +12,13 @@ from genoval.models.solvers.sparse import SparseSolver
 from genoval.models.solvers.spectral import SpectralSolver
 from genoval.models.solvers.system import System
 from genoval.models.solvers.whitened import WhitenedSolver
+from genoval.terms.specification import RESIDUAL
 
 Solver = Literal["auto", "dense", "sparse", "iterative"]
 DENSE_SOLVERS: tuple[type[WhitenedSolver], ...] = (DenseSolver, RepeatedSolver, SpectralSolver)
 # Operations in one factorisation. Past the first, iterating is far quicker; past the second, REML would take days.
 WORTH_FACTORISING, REML_LIMIT = 3e12, 1e14
+MOST_VARIANCES = 2600  # those of fifty traits
 # Bytes for each entry of the sparse equations, with the copies made while assembling them.
 BYTES_PER_ENTRY = 100
 
@@ -47,6 +49,8 @@ def plan(design: Design, solver: str = "auto", *, needs_factor: bool = True) -> 
             raise InputError(f"The iterative solver cannot estimate anything but effects. {remedy}")
         return iterative
 
+    if needs_factor:
+        _refuse_too_many_variances(design)
     if solver == "dense" or not is_sparse or (solver == "auto" and _is_denser_than_records(design)):
         direct, work = _dense_plan(design)
     else:
@@ -65,6 +69,23 @@ def plan(design: Design, solver: str = "auto", *, needs_factor: bool = True) -> 
     if solver == "auto" and work > REML_LIMIT:
         raise SizeError(f"{job} would take hours for each round of REML. {remedy}")
     return direct
+
+
+def _refuse_too_many_variances(design: Design) -> None:
+    """REML inverts the information about all of them in every round, and most solvers hold dV Py for each."""
+    counts = {name: len(term.covariance.pairs) for name, term in design.specification.covariances.items()}
+    job = f"Estimating {(total := sum(counts.values())):,} variances and covariances"
+    largest = max(design.terms, key=counts.__getitem__, default=RESIDUAL)
+    remedy = (
+        f"Give the term {largest} a few factors with `rank=`, as in genetic(1, rank = 2) or genetic(0 + env, rank "
+        "= 2), or fit fewer traits at once."
+        if counts[RESIDUAL] < MOST_VARIANCES
+        else "`rank=` would not be enough, as the residuals have too many by themselves. Fit fewer traits at once."
+    )
+    if total > MOST_VARIANCES:
+        raise SizeError(f"{job} is beyond the limit of {MOST_VARIANCES:,}. {remedy}")
+    if total > 100 and not SpectralSolver.cost(design):
+        require_memory(32.0 * total * len(design), job, remedy)
 
 
 def _is_denser_than_records(design: Design) -> bool:

@@ -115,6 +115,10 @@ class RepeatedSystem(WhitenedSystem):
         traces[RESIDUAL] += self.design.residual.sum_by_traits(self._other_entries)
         return traces
 
+    def error_variances(self, rows: dict[str, sparse.csr_array], prior: Floats) -> Floats:
+        errors = self.means.error_variances(rows, prior)
+        return errors + (self.spread(rows, self._fixed_part) ** 2).sum(axis=1) if self._fixed_part.size else errors
+
     def error_covariances(self, term: str) -> Floats:
         """Those with known fixed effects, which depend on the means alone, plus what estimating them adds."""
         found, errors = self.design.terms[term], self.means.error_covariances(term)

@@ -6,6 +6,7 @@ no result. With fewer markers than individuals, Q comes from the markers' cross-
 """
 
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg, sparse
@@ -115,7 +116,7 @@ class SpectralSolver(WhitenedSolver):
         fixed = design.X.shape[1] + traits * records - len(design)
         # An eigendecomposition takes as long as about 25 factorisations, and a fit as long as six.
         once = 8 * rank**3 + 3 * levels * rank**2 * (rank < levels)
-        numbers = 2 * levels * rank + 3 * rank**2 + cells * (5 * fixed + 6 * traits * (traits + 1))
+        numbers = 2 * levels * rank + 3 * rank**2 + cells * (5 * fixed + 6 * traits) + 3 * traits**4
         return Cost(8.0 * numbers, once / 6 + 2 * cells * fixed**2)
 
     def __call__(self, variances: Variances) -> "SpectralSystem":
@@ -188,6 +189,34 @@ class SpectralSystem(WhitenedSystem):
         blocks[:, traits, traits] += self.spectrum.dimensions[:, None] * self.scales[:, :, 0] ** 2
         sums = {self.term: np.tensordot(self.spectrum.values, blocks, 1), RESIDUAL: blocks.sum(axis=0)}
         return Variances({name: self.T.T @ total @ self.T for name, total in sums.items()})
+
+    def quadratic_forms(self, directions: dict[str, Floats]) -> tuple[Floats, Floats]:
+        """A rotated row of dV Py is λ dG times that row of Py, so sums over rows serve every pair of entries."""
+        traits, values = len(self.T), self.spectrum.values
+        Py = (self.scales * self._by_trait(self.whiten(self._deviations[:, None])))[:, :, 0] @ self.T
+        inverses = ((self.T.T * self.scales.transpose(0, 2, 1) ** 2) @ self.T).reshape(len(Py), -1)
+        squares = (Py[:, :, None] * Py[:, None]).reshape(len(Py), -1)
+        rows = {name: sparse.csr_array(stack.reshape(len(stack), -1)) for name, stack in directions.items()}
+        sizes = {name: values if name == self.term else np.ones(len(values)) for name in rows}
+        blocks, lost = {}, []
+        for first, second in combinations_with_replacement(rows, 2):
+            sums = (inverses.T @ ((sizes[first] * sizes[second])[:, None] * squares)).reshape((traits,) * 4)
+            blocks[first, second] = (
+                rows[second] @ (rows[first] @ sums.transpose(0, 2, 1, 3).reshape(traits**2, -1)).T
+            ).T
+            blocks[second, first] = blocks[first, second].T
+        for name, own in rows.items():
+            along = self.T.T @ np.tensordot(sizes[name][:, None] * Py, self._estimated, (0, 0))
+            lost.append(own @ along.reshape(traits**2, -1))
+        information = np.block([[blocks[first, second] for second in rows] for first in rows])
+        observed = np.concatenate([own @ (sizes[name] @ squares) for name, own in rows.items()])
+        return observed, information - np.vstack(lost) @ np.vstack(lost).T
+
+    @property
+    def _deviations(self) -> Floats:
+        """P ignores what X explains, and taking it out keeps digits."""
+        basis = self.solver.basis
+        return self.design.y - basis @ (basis.T @ self.design.y)
 
     def projection_entries(self) -> Floats:
         raise NotImplementedError("Only threshold models ask, and their changing weights rule out one basis.")

@@ -77,6 +77,12 @@ class DirectSystem(System):
         """columns' P columns."""
         return columns.T @ self.solve(columns).projected
 
+    def quadratic_forms(self, directions: dict[str, Floats]) -> tuple[Floats, Floats]:
+        """y'P dV Py for each change in a stack of them for each term, and y'P dV P dV Py for each pair."""
+        Py = self.solution.projected
+        working = np.hstack([vector for vector, _ in self.design.derivatives(directions, Py)])
+        return Py[:, 0] @ working, self.quadratic(working)
+
     @cached_property
     def log_likelihood(self) -> float:
         X, solution = self.design.X, self.solution

@@ -83,6 +83,12 @@ class WhitenedSystem(DirectSystem):
             errors[span] -= np.einsum("ij,ij->j", whitened, whitened)
         return errors
 
+    def spread(self, rows: dict[str, sparse.csr_array], columns: Floats) -> Floats:
+        """B' times columns of observations, for B = cov(y, t)."""
+        terms, columns = self.design.terms, np.ascontiguousarray(columns)
+        parts = (own @ terms[n].multiply(self.variances[n], terms[n].incidence.T @ columns) for n, own in rows.items())
+        return np.asarray(sum(parts))
+
     def _with_observations(self, random: dict[str, sparse.csr_array], residual: sparse.csr_array | None) -> Floats:
         B = 0.0 if residual is None else residual.toarray()
         for name, rows in random.items():

@@ -1,6 +1,8 @@
 """Whether the records show any genetic variance at all. Without it, no prediction has skill."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from scipy.special import chdtrc
@@ -9,6 +11,7 @@ from genoval.models.design import Design
 from genoval.models.fit import fit_design
 from genoval.terms.combination import OWN_ROLES
 from genoval.terms.covariance import Unstructured
+from genoval.terms.specification import Specification
 
 SIZE = 0.05
 
@@ -32,7 +35,7 @@ def _marginal(design: Design, trait: str, *, inherited: bool = True) -> Design:
     part, terms = design.subset(rows), {}
     for name, term in part.terms.items():
         kept = [number for number, effect in enumerate(term.effects) if effect.trait == trait]
-        if kept and (inherited or not any(effect.role in OWN_ROLES for effect in term.effects)):
+        if kept and (inherited or not any(effect.role in (*OWN_ROLES, "by environment") for effect in term.effects)):
             covariance = term.stated.covariance if len(kept) == len(term.effects) else Unstructured(len(kept))
             stated = replace(term.stated, effects=tuple(term.effects[number] for number in kept), covariance=covariance)
             columns = np.add.outer(np.arange(len(term.relationship)) * len(term.effects), kept).ravel()
@@ -42,8 +45,19 @@ def _marginal(design: Design, trait: str, *, inherited: bool = True) -> Design:
     responses = tuple(response for response in specification.responses if response.name == trait)
     specification = replace(specification, responses=responses, terms=tuple(term.stated for term in terms.values()))
     if len(design.traits) > 1:
-        specification = replace(specification, residual_covariance=Unstructured(1))
+        count = len(specification.residual_classes)
+        apart = Unstructured(count, tuple(combinations(range(count), 2)))
+        specification = replace(specification, residual_covariance=apart)
+    specification = replace(specification, held=tuple(_still_held(design.specification, specification)))
     # Unknown-parent groups stay among the fixed columns, whatever becomes of their term.
     fixed, names = design.columns.matrix[rows], design.columns.names
     fixed, names = (part.fixed, part.fixed_names) if inherited else (fixed, names)
     return replace(part, specification=specification, trait=0 * part.trait, terms=terms, fixed=fixed, fixed_names=names)
+
+
+def _still_held(whole: Specification, part: Specification) -> Iterator[tuple[str, int, int, float]]:
+    before, after = whole.covariances, part.covariances
+    for name, a, b, value in whole.held:
+        pair = [before[name].effects[a], before[name].effects[b]]
+        if name in after and set(pair) <= set(effects := after[name].effects):
+            yield name, effects.index(pair[0]), effects.index(pair[1]), value
