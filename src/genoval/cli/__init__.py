@@ -11,8 +11,7 @@ from typing import Any
 import click
 
 from genoval.cli import blupf90, check, crosscheck, data, evaluate, heldout, likelihoods, predictions, score
-from genoval.common.errors import GenovalError
-from genoval.common.tasks import explaining_lost_tasks
+from genoval.common.errors import GenovalError, explaining_lost_tasks
 
 COMMANDS = [
     evaluate.validate,

@@ -1,6 +1,8 @@
 """The errors that users see. Each message names the cause and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager
 from itertools import islice
 
 
@@ -30,3 +32,18 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
     choices = list(choices)
     if value not in choices:
         raise InputError(f"Unknown {name} {value!r}. Choose one of: {', '.join(choices)}.")
+
+
+@contextmanager
+def explaining_lost_tasks() -> Iterator[None]:
+    """Tell a failure of the executor from one of the work, which is raised as it is."""
+    try:
+        yield
+    except Exception as error:
+        # Dask's errors have no common class, and Dask need not be installed.
+        if not (isinstance(error, BrokenExecutor | CancelledError) or type(error).__module__.startswith("distributed")):
+            raise
+        raise GenovalError(
+            f"The scheduler or its workers stopped before the work was done ({type(error).__name__}). "
+            "Check that they are running and have enough memory, or run without `executor` or --scheduler."
+        ) from error

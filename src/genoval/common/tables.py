@@ -56,7 +56,13 @@ def quantities(counts: Mapping[str, object]) -> Tables:
 
 def labelled(tables: Tables, **labels: Any) -> Tables:
     """The tables with constant columns, such as `model`, put first."""
-    return {name: own.assign(**labels)[list(dict.fromkeys([*labels, *own.columns]))] for name, own in tables.items()}
+    found = {name: own.copy(deep=False) for name, own in tables.items()}
+    for table in found.values():
+        for name, value in reversed(labels.items()):
+            if name in table:
+                del table[name]
+            table.insert(0, name, value)
+    return found
 
 
 def stacked(parts: Iterable[Tables]) -> Tables:
@@ -71,4 +77,5 @@ def stacked(parts: Iterable[Tables]) -> Tables:
 
 def _as_declared(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """An undeclared column is an error of ours."""
-    return table[sorted(table, key=["model", *COLUMNS[name].split()].index)] if name in COLUMNS else table
+    order = sorted(table, key=["model", *COLUMNS[name].split()].index) if name in COLUMNS else list(table)
+    return table if order == list(table) else table[order]

@@ -1,11 +1,10 @@
 """Independent tasks, run here or handed to any `concurrent.futures` executor."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from typing import Any, TypeVar
 
-from genoval.common.errors import GenovalError
+from genoval.common.errors import explaining_lost_tasks
 from genoval.common.progress import progress
 
 Outcome = TypeVar("Outcome")
@@ -24,18 +23,3 @@ def run_tasks(
         finally:
             for future in futures:
                 future.cancel()
-
-
-@contextmanager
-def explaining_lost_tasks() -> Iterator[None]:
-    """Tell a failure of the executor from one of the work, which is raised as it is."""
-    try:
-        yield
-    except Exception as error:
-        # Dask's errors have no common class, and Dask need not be installed.
-        if not (isinstance(error, BrokenExecutor | CancelledError) or type(error).__module__.startswith("distributed")):
-            raise
-        raise GenovalError(
-            f"The scheduler or its workers stopped before the work was done ({type(error).__name__}). "
-            "Check that they are running and have enough memory, or run without `executor` or --scheduler."
-        ) from error

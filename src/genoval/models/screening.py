@@ -40,7 +40,8 @@ def refuse_doubtful_values(frame: ModelFrame, *, all_are_real: bool) -> None:
 def _repeated(frame: ModelFrame, given: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index, Mask]:
     """The rows in use, their ids, and which of them repeat an earlier one."""
     used = np.unique(frame.design.record)
-    return given.iloc[used], frame.records.ids[used], repeated_rows(given.iloc[used], frame.records.ids[used])
+    rows, ids = given.iloc[used], frame.records.ids[used]
+    return rows, ids, repeated_rows(rows, ids)
 
 
 def refuse_duplicates(frame: ModelFrame, given: pd.DataFrame) -> None:

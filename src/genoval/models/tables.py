@@ -149,7 +149,8 @@ def fit_notes(frame: ModelFrame, predictor: Predictor) -> list[Note]:
         elif components.boundary[term.name][a, b] and components.variances[term.name][a, b]:
             text = f"The estimated covariance matrix of {component} is singular, as when a correlation is ±1."
             notes.append(Note(f"{text} Its standard errors are {rough}", "singular"))
-    if len(unknown := components.correlation_table().query("se > 1")):
+    correlations = components.correlation_table()
+    if len(unknown := correlations[correlations["se"] > 1]):
         text = f"The records say next to nothing about the correlations of {some(unknown['component'].unique())}"
         notes.append(Note(f"{text}: a standard error is above 1.", "barely-identified"))
     return list(dict.fromkeys(notes))

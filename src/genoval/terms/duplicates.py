@@ -14,7 +14,11 @@ CHANCE = 0.02
 def repeated_rows(table: pd.DataFrame, ids: pd.Index) -> Mask:
     """The rows that equal an earlier one in every column."""
     found, candidates = np.zeros(len(table), dtype=bool), ids.duplicated(keep=False) & ids.notna()
-    found[candidates] = _hashable(table[candidates]).assign(**{" id": ids[candidates]}).duplicated()
+    for _, values in table.items() if candidates.any() else ():
+        if values.dtype == float:  # a measurement rules out nearly every row, and quickly
+            candidates &= values.duplicated(keep=False).to_numpy()
+    if candidates.any():
+        found[candidates] = _hashable(table[candidates]).assign(**{" id": ids[candidates]}).duplicated()
     return found
 
 

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from genoval.common.errors import InputError
+from genoval.common.errors import InputError, explaining_lost_tasks
 from genoval.common.ids import unique_ids
 from genoval.common.r_values import INVERSE, sparse_frame
-from genoval.common.tasks import explaining_lost_tasks
 from genoval.io.cells import id_texts
 from genoval.io.decoding import Decoder
 from genoval.io.files import FilePath, format_suffix, input_file

@@ -120,14 +120,15 @@ def _refuse_traits_as_covariates(parameters: Parameters) -> None:
         return
     table = np.full((design.record.max() + 1, len(design.traits)), np.nan)
     table[design.record, design.trait] = design.y
+    columns = [design.fixed[design.trait == trait].T for trait in range(len(design.traits))]
+    spreads = [own.power(2).sum(axis=1) - own.sum(axis=1) ** 2 / own.shape[1] for own in columns]
     pairs = {(a % len(design.traits), b % len(design.traits)) for a, b in residual.pairs}  # in any class
     for a, b in sorted((a, b) for pair in pairs for a, b in (pair, pair[::-1]) if a != b):
         other = table[design.record[design.trait == b], a]
         if np.isnan(other).any() or not (other := other - other.mean()).any():
             continue
-        own = design.fixed[design.trait == b]
-        squares = own.power(2).sum(axis=0) - own.sum(axis=0) ** 2 / len(other)
-        if ((own.T @ other) ** 2 > (1 - 1e-6) * np.where(squares > 1e-9, squares, np.inf) * (other @ other)).any():
+        own, squares = columns[b], spreads[b]
+        if ((own @ other) ** 2 > (1 - 1e-6) * np.where(squares > 1e-9, squares, np.inf) * (other @ other)).any():
             first, second = design.traits[a], design.traits[b]
             raise ModelError(
                 f"{first} is a trait and also a covariate of {second}, so the variances of {second} and the "
