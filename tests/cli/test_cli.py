@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from support import assert_matches_reference
 
 import genoval as gv
 from genoval.cli import program
@@ -52,11 +53,10 @@ def test_the_mice_from_files_to_report(shared):
     ]
     options = (
         "--g-method standardized --g-reference phenotyped --interval calibrated --interval exact --interval approx"
+        " --focal-variance relationship"
     )
     succeed(f"validate {options} --out out", *files, "--formula", "BW ~ sex + factor(reps)", "--remove", "reps == 3")
-    reference = pd.read_csv(shared / "reference/lr/mouse_BW.csv", index_col=[0, 1, 2, 3])
-    ours = pd.read_csv("out/statistics.csv").set_index(reference.index.names)
-    assert_allclose(ours.loc[reference.index, reference.columns], reference, rtol=0, atol=1e-4)
+    assert_matches_reference(pd.read_csv("out/statistics.csv"), shared / "reference/lr/mouse_BW.csv")
     with open("out/run.json") as file:
         run = json.load(file)
     assert len(run["inputs"][str((mouse / "mouse.bed").resolve())]) == 64
@@ -71,7 +71,10 @@ def test_variances_from_one_run_serve_the_next():
     succeed(f"validate {JOB} --out estimated")
     succeed(f"validate {JOB} --variances fit/variances.csv --out given")
     estimated, given = (pd.read_csv(f"{name}/statistics.csv") for name in ("estimated", "given"))
-    assert_allclose(given[["estimate", "lower"]], estimated[["estimate", "lower"]], atol=1e-9)
+    assert_allclose(given["estimate"], estimated["estimate"], atol=1e-9)
+    allows_for_estimation = given["statistic"].isin(["reliability", "accuracy"])
+    assert_allclose(given["lower"][~allows_for_estimation], estimated["lower"][~allows_for_estimation], atol=1e-9)
+    assert (estimated["lower"] < given["lower"])[allows_for_estimation].all()
     assert pd.read_csv("given/convergence.csv")["variances"].tolist() == ["given", "given"]
 
 

@@ -96,9 +96,7 @@ def test_results_ignore_row_order_names_alleles_marker_order_and_unit(seed):
         results = [
             gv.validate(gv.Model("y ~ sex", records, relationship=K), remove="generation == 3") for K in (A, G, H)
         ]
-        return pd.concat(result.statistics for result in results).query("statistic != 'bias'")[
-            ["estimate", "lower", "upper"]
-        ]
+        return pd.concat(result.statistics for result in results).query("statistic != 'bias'")
 
     names = dict(zip(ANIMALS["id"], [f"tag-{number}" for number in random.permutation(len(ANIMALS))], strict=True)) | {
         0: "0"
@@ -108,9 +106,13 @@ def test_results_ignore_row_order_names_alleles_marker_order_and_unit(seed):
     )
     swapped = genotypes.where(np.broadcast_to(random.random(genotypes.shape[1]) < 0.5, genotypes.shape), 2 - genotypes)
     swapped = swapped.rename(index=names).sample(frac=1, random_state=seed).sample(frac=1, axis=1, random_state=seed)
-    assert_allclose(
-        statistics(changed.sample(frac=1, random_state=seed), swapped), statistics(records, genotypes), atol=1e-5
-    )
+    first, second = statistics(changed.sample(frac=1, random_state=seed), swapped), statistics(records, genotypes)
+    assert_allclose(first["estimate"], second["estimate"], atol=1e-5)
+    first, second = (own.dropna(subset="estimate") for own in (first, second))
+    # Only the accuracy's limits are simulated here, and they state their error.
+    assert (first["monte_carlo_error"] > 0).eq(first["statistic"] == "accuracy").all()
+    for limit in ("lower", "upper"):
+        assert ((first[limit] - second[limit]).abs() <= 1e-5 + 4 * first["monte_carlo_error"]).all()
 
 
 @pytest.mark.parametrize(

@@ -31,17 +31,14 @@ def fresh_h(genotyped=GENOTYPES[150::2]):
 @pytest.mark.parametrize("factorises", [True, False])
 @pytest.mark.parametrize("genotyped", [GENOTYPES[150::2], GENOTYPES])
 def test_single_step_iterates_without_g_or_any_dense_block(monkeypatch, factorises, genotyped):
-    direct = gv.validate(
-        gv.Model("y ~ sex", RECORDS, relationship=fresh_h(genotyped)), remove="generation == 3", variances=GIVEN
-    )
+    options = {"remove": "generation == 3", "variances": GIVEN, "focal_variance": "relationship"}
+    direct = gv.validate(gv.Model("y ~ sex", RECORDS, relationship=fresh_h(genotyped)), **options)
     monkeypatch.setattr(genomic, "FEW_INDIVIDUALS", 0)
     monkeypatch.setattr(genomic.GenomicRelationship, "_fits", False)
     monkeypatch.setattr(single_step, "EXACT_DIAGONAL_UP_TO", 0)
     monkeypatch.setattr(imputation, "WORTH_FACTORISING", np.inf if factorises else 0)
     H = fresh_h(genotyped)
-    iterated = gv.validate(
-        gv.Model("y ~ sex", RECORDS, relationship=H), remove="generation == 3", variances=GIVEN, solver="iterative"
-    )
+    iterated = gv.validate(gv.Model("y ~ sex", RECORDS, relationship=H), solver="iterative", **options)
     assert not {"_genotyped_block", "_pedigree_factor", "matrix"} & {*vars(H), *vars(H.genomic)}
     columns = ["whole", "partial"]
     assert_allclose(iterated.breeding_values[columns], direct.breeding_values[columns], atol=1e-5)

@@ -129,9 +129,7 @@ def test_a_permanent_effect_may_have_its_own_numbering():
     model, *_ = first_record_kept()
     renumbered = gv.Model("y ~ sex + (1|cow)", model.records.assign(cow=9000 - model.records["id"]), relationship=A)
     first, second = (gv.validate(own, remove="generation == 3").statistics for own in (model, renumbered))
-    np.testing.assert_allclose(
-        first[["estimate", "lower", "upper"]][:5], second[["estimate", "lower", "upper"]][:5], atol=0.02
-    )
+    np.testing.assert_allclose(first[["lower", "upper"]][:5], second[["lower", "upper"]][:5], atol=1e-5)
     np.testing.assert_allclose(first["estimate"], second["estimate"], atol=1e-6)
 
 

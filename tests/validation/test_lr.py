@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from designs import Textbook, additive, drawn_model, families, markers, usual_variances
 from numpy.testing import assert_allclose
-from support import ROOT
+from support import ROOT, assert_matches_reference
 
 import genoval as gv
 from genoval.models.fit import fit_design
@@ -56,27 +56,13 @@ def draws_of(focal, count, seed=0):
     return focal.sample(focal.runs.solve(y)), focal.values.target.random["genetic"] @ effects["genetic"]
 
 
-def assert_matches(statistics, path):
-    """The reference's expected values are not given the partial data. Its calibrated intervals take estimated
-    variances as known in the reliability, and reach beyond 1."""
-    reference = (
-        pd.read_csv(path).drop(columns="expected").query("statistic != 'reliability' or interval != 'calibrated'")
-    )
-    reference.loc[reference["interval"] == "calibrated", "upper"] = reference["upper"].where(
-        reference["statistic"] != "predictivity", reference["upper"].clip(upper=1)
-    )
-    reference = reference.set_index(["model", "trait", "statistic", "interval"])
-    ours = statistics.set_index(reference.index.names).loc[reference.index, reference.columns]
-    assert_allclose(ours, reference, rtol=0, atol=1e-4)
-
-
 def test_the_mice_match_an_independent_computation(shared, mice):
     kernels = {"pedigree": mice.relationships["A"], "genomic": mice.relationships["G"]}
     models = {name: gv.Model("BW ~ sex + factor(reps)", mice.records, relationship=K) for name, K in kernels.items()}
     result = gv.validate(
         models, remove="reps == 3", interval=["calibrated", "exact", "approx"], focal_variance="relationship"
     )
-    assert_matches(result.statistics, shared / "reference/lr/mouse_BW.csv")
+    assert_matches_reference(result.statistics, shared / "reference/lr/mouse_BW.csv")
     assert any("factor(reps)3" in note and "cannot detect" in note for note in result.notes)
     assert result.comparison.query("statistic == 'predictivity'")["lower"].item() > 0
 
@@ -85,7 +71,7 @@ def test_the_dairy_example_matches_an_independent_computation(shared, tmp_path):
     subprocess.run(
         [sys.executable, ROOT / "examples/dairy.py", shared / "data/dairy/simdata.txt", tmp_path], check=True
     )
-    assert_matches(pd.read_csv(tmp_path / "statistics.csv"), shared / "reference/lr/dairy.csv")
+    assert_matches_reference(pd.read_csv(tmp_path / "statistics.csv"), shared / "reference/lr/dairy.csv", by_reml=False)
 
 
 def test_calibrated_intervals_cover_among_relatives_and_fishers_do_not():

@@ -88,6 +88,7 @@ def _in_full(findings: Findings, rows: pd.DataFrame) -> Table:
     groups += varying(rows.query("statistic != 'accuracy'"), ["model", "interval"])
     rows, cells = in_order(rows, groups), []
     bias_places = _bias_places(rows)
+    is_simulated = (rows.loc[rows["statistic"] != "accuracy", "monte_carlo_error"] > 0).any()  # that one always is
     for row in rows.itertuples():
         places = bias_places[row.trait] if row.statistic == "bias" else 3
         cells.append(
@@ -101,14 +102,14 @@ def _in_full(findings: Findings, rows: pd.DataFrame) -> Table:
                 "expected": number(row.expected, 0 if row.statistic in READINGS else places),
                 "p": _p_value(getattr(row, "p_value", np.nan)),
                 "Monte Carlo error": number(row.monte_carlo_error, decimals(row.monte_carlo_error, 1))
-                if row.monte_carlo_error
+                if is_simulated and row.monte_carlo_error
                 else "",
                 "reading": _reading(row),
             }
         )
     traits = rows["trait"].unique()
     caption = [f"Bias is in {units(findings, traits[0] if len(traits) == 1 else 'each trait')}."]
-    if (rows["monte_carlo_error"] > 0).any():
+    if is_simulated:
         caption.append("The Monte Carlo error is the standard error of an interval's half-width.")
     counts = (
         rows.query("statistic != 'accuracy'")

@@ -118,6 +118,9 @@ def _accuracy_row(evidence: Evidence, options: IntervalOptions) -> dict[str, obj
     if isinstance(found := accuracy(evidence.model, evidence.sample.partial, options.level), str):
         return row | {"note": found}
     row |= {"estimate": found.estimate, "chance_limit": found.chance_limit, "n_used": found.used}
+    # As for any standard deviation from that many draws.
+    count = evidence.model.draws.truth.shape[1]
+    row["monte_carlo_error"] = (found.interval.upper - found.interval.lower) / 2 / np.sqrt(2 * count)
     return row | found.interval._asdict() | found.test._asdict()
 
 
