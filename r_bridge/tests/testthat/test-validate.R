@@ -76,5 +76,5 @@ test_that("models are compared, printed, plotted and reported with the rule's te
 test_that("the accuracy is a statistic, and margins reach the verdicts", {
   wide <- gv_validate(fit, remove = year == 2022, bias_margin = 3)
   expect_lte(abs(coef(wide)[["accuracy"]]), 1)
-  expect_output(print(wide), "Bias is sound: within -3.00 to 3.00")
+  expect_output(print(summary(wide)), "Bias is sound: within -3.00 to 3.00")
 })
