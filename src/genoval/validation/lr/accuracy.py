@@ -27,7 +27,17 @@ class Accuracy(NamedTuple):
     used: int  # of the focal individuals that the removed records bear on
 
 
-def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
+class Recalibration(NamedTuple):
+    """The level and slope that the removed records choose. The true values are expected at w + Jβ̂."""
+
+    columns: Floats  # T
+    effects: Floats  # J
+    coefficients: Floats  # β̂
+    covariance: Floats
+    used: int
+
+
+def recalibration(focal: Focal, predictions: Floats) -> Recalibration | str:
     """Or the reason why there is none."""
     whole, exposure, p = focal.runs.whole, focal.exposure, centred(predictions)
     count = np.count_nonzero(exposure.sum(axis=0))
@@ -48,11 +58,19 @@ def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
     covariance = _covariance_of_estimable(information, most)
     if not covariance[1, 1] > 0:
         return "The fixed effects of the removed records absorb the differences between the focal individuals."
+    coefficients = covariance @ (W.T @ whole.system.solution.projected[:, 0])
+    return Recalibration(T, T - whole.predict(focal.values.target, solution), coefficients, covariance, int(count))
 
-    # What a unit of each β adds to the covariance of p with the true values.
-    gain = p @ (T - whole.predict(focal.values.target, solution)) / len(p)
+
+def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
+    """Or the reason why there is none."""
+    if isinstance(found := recalibration(focal, predictions), str):
+        return found
+    T, J, coefficients, covariance, count = found
+    p = centred(predictions) / predictions.std()
+    gain = p @ J / len(p)  # what a unit of each β adds to the covariance of p with the true values
     own, draws, variance = focal.sample(), focal.draws, focal.variance_given_data
-    shared = p @ own.whole / len(p) + gain @ covariance @ (W.T @ whole.system.solution.projected[:, 0])
+    shared = p @ own.whole / len(p) + gain @ coefficients
     estimate = shared / np.sqrt(variance)
 
     errors, random = draws.truth - draws.whole, np.random.default_rng([focal.seed, 2])
@@ -71,7 +89,7 @@ def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
         Interval(drawn.std(), *limits),
         test._replace(expected=min(test.expected, 1)),
         chance,
-        int(count),
+        count,
     )
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from genoval.common.arrays import Mask
+from genoval.common.arrays import Floats, Mask
 from genoval.models.design import Variances
 from genoval.models.predictand import Predictand, Target
 from genoval.validation.lr.statistics import FEWEST_FOCAL
@@ -50,22 +50,26 @@ class AdjustedPhenotypes:
         return replace(own, random=own.random | environments, residual=self.averaging)
 
     @cached_property
-    def _noise(self) -> tuple[float, bool]:
-        """The mean variance of what y* keeps besides the validated value, and whether the partial data share any."""
+    def _noise(self) -> tuple[Floats, bool]:
+        """The variance of what each y* keeps besides the validated value, and whether the partial data share any."""
         design = self.focal.design
         with_records = self.averaging @ design.residual.covariance(self.variances.residual)
-        total = with_records.multiply(self.averaging).sum()
+        total = with_records.multiply(self.averaging).sum(axis=1)
         for name in self.environments:
             term, rows = design.terms[name], self.target.random[name]
             spread = rows @ sparse.kron(sparse.eye_array(len(term.relationship)), self.variances[name], format="csr")
-            total += spread.multiply(rows).sum()
+            total += spread.multiply(rows).sum(axis=1)
             with_records = abs(with_records) + abs(spread @ term.incidence.T)
-        return total / self.recorded.sum(), bool((abs(with_records) @ (~self.removed).astype(float)).any())
+        return total, bool((abs(with_records) @ (~self.removed).astype(float)).any())
+
+    @property
+    def noise(self) -> Floats:
+        return self._noise[0]
 
     @property
     def heritability(self) -> float:
         genetic = sum(self.focal.scales(self.variances).values())
-        return genetic / (genetic + self._noise[0])
+        return genetic / (genetic + self.noise.mean())
 
     @cached_property
     def why_undefined(self) -> str:
