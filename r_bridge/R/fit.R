@@ -95,16 +95,18 @@ record_arguments <- function(data, id, weights, needs_ids) {
 
 #' Score new individuals, and export marker effects
 #'
-#' `gv_score()` predicts individuals from their genotypes alone, without solving anything
+#' `gv_score()` predicts individuals from their genotypes, their parents or both, without solving anything
 #' again. Markers and alleles are matched by name and scaled as in training; a missing call
 #' or marker takes the training mean. `predict(fit, newdata)` gives the same as a vector.
 #'
-#' @param fit A fit whose relationship came from [gv_grm()], or the file that [gv_save()] wrote.
+#' @param fit A genomic, single-step or pedigree fit, or the file that [gv_save()] wrote.
+#' @param pedigree For a single-step or pedigree fit, the parents of those that its own pedigree lacks:
+#'   a data frame or a file. Each of them is scored, with genotypes or without.
 #' @inheritParams gv_grm
 #' @param path A file to write as well, in the form that `plink2 --score` reads.
 #' @return `gv_score()` returns a result with the data frame `scores`, and in `data` the counts of
 #'   what matching changed. `gv_marker_effects()` returns a data frame: a score is the sum over
-#'   markers of (copies - `centre`) * `effect`.
+#'   markers of (copies - `centre`) * `effect`. In single-step that is the markers' part of the score.
 #' @examples
 #' cattle <- gv_simulate(individuals = 300, markers = 200, sires = 5)
 #' M <- as.matrix(cattle$genotypes)
@@ -112,7 +114,11 @@ record_arguments <- function(data, id, weights, needs_ids) {
 #' gv_score(fit, M[241:245, ])
 #' head(gv_marker_effects(fit))
 #' @export
-gv_score <- function(fit, genotypes) call_python("score", list(fit, as_genotypes(genotypes)))
+gv_score <- function(fit, genotypes, pedigree) {
+  if (!missing(genotypes) && !is.null(genotypes)) genotypes <- as_genotypes(genotypes)
+  if (!missing(pedigree) && is.character(pedigree) && is.null(dim(pedigree))) pedigree <- as_path(pedigree)
+  call_python("score", supplied())
+}
 
 #' @rdname gv_score
 #' @export

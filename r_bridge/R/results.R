@@ -152,7 +152,8 @@ predicted_effects <- function(fit) fit[["breeding_values"]] %||% fit[["random_ef
 #' @rdname gv_result
 #' @export
 predict.gv_fit <- function(object, newdata, ids, ...) {
-  table <- if (missing(newdata)) predicted_effects(object) else gv_score(object, newdata)$scores
+  is_known <- missing(newdata) && !"pedigree" %in% ...names()
+  table <- if (is_known) predicted_effects(object) else gv_score(object, newdata, ...)$scores
   everyone <- unique(table$id)
   ids <- if (missing(ids)) everyone else in_full(as.character(ids))
   if (!all(ids %in% everyone)) {

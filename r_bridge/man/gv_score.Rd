@@ -5,26 +5,29 @@
 \alias{gv_marker_effects}
 \title{Score new individuals, and export marker effects}
 \usage{
-gv_score(fit, genotypes)
+gv_score(fit, genotypes, pedigree)
 
 gv_marker_effects(fit, path)
 }
 \arguments{
-\item{fit}{A fit whose relationship came from \code{\link[=gv_grm]{gv_grm()}}, or the file that \code{\link[=gv_save]{gv_save()}} wrote.}
+\item{fit}{A genomic, single-step or pedigree fit, or the file that \code{\link[=gv_save]{gv_save()}} wrote.}
 
 \item{genotypes}{A matrix or data frame of individuals by markers, with ids as
 row names and the copies of an allele in each cell; the path of a genotype
 file; what \code{\link[=gv_read_genotypes]{gv_read_genotypes()}} returns; or a qgg \code{Glist}.}
+
+\item{pedigree}{For a single-step or pedigree fit, the parents of those that its own pedigree lacks:
+a data frame or a file. Each of them is scored, with genotypes or without.}
 
 \item{path}{A file to write as well, in the form that \code{plink2 --score} reads.}
 }
 \value{
 \code{gv_score()} returns a result with the data frame \code{scores}, and in \code{data} the counts of
 what matching changed. \code{gv_marker_effects()} returns a data frame: a score is the sum over
-markers of (copies - \code{centre}) * \code{effect}.
+markers of (copies - \code{centre}) * \code{effect}. In single-step that is the markers' part of the score.
 }
 \description{
-\code{gv_score()} predicts individuals from their genotypes alone, without solving anything
+\code{gv_score()} predicts individuals from their genotypes, their parents or both, without solving anything
 again. Markers and alleles are matched by name and scaled as in training; a missing call
 or marker takes the training mean. \code{predict(fit, newdata)} gives the same as a vector.
 }

@@ -69,7 +69,7 @@ def models(population, parts):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("pedigree", "has no markers"), ("single-step", "needs the individual's pedigree"), ("matrix", "bare matrix")],
+    [("pedigree", "has no markers"), ("matrix", "bare matrix")],
 )
 def test_fits_without_markers_of_their_own_are_refused(population, parts, name, message):
     fit = models(population, parts)[name].fit()

@@ -12,7 +12,7 @@ import pandas as pd
 
 from genoval.api.formats import load
 from genoval.api.model import Fit, Model, Models, fit_model, model_of, scale_of, with_held
-from genoval.api.options import FilePath, GivenVariances, Solver
+from genoval.api.options import FilePath, GivenVariances, Pedigree, Solver
 from genoval.api.results import Result, provenance
 from genoval.common.errors import InputError, some
 from genoval.common.findings import merged_notes
@@ -20,7 +20,7 @@ from genoval.common.tables import labelled, stacked
 from genoval.common.tasks import run_tasks
 from genoval.io.output import create_text, staged_file
 from genoval.models.predictand import named_combinations
-from genoval.models.scoring import genomic_terms
+from genoval.models.scoring import genomic_terms, marker_weights
 from genoval.relationships.genotypes import Genotypes
 from genoval.relationships.marker_matching import UNKNOWN_ALLELES
 from genoval.validation.comparison import agreement
@@ -101,30 +101,38 @@ def _agreement(*fits: Fit) -> pd.DataFrame:
     )
 
 
-def score(fit: Fit | FilePath, genotypes: Genotypes | pd.DataFrame) -> Result:
-    """Predict new individuals with a genomic fit, or the file that `fit.save` wrote, into `scores`.
+def score(
+    fit: Fit | FilePath, genotypes: Genotypes | pd.DataFrame | None = None, *, pedigree: Pedigree | None = None
+) -> Result:
+    """Predict new individuals with a fit, or the file that `fit.save` wrote, into `scores`.
 
-    Markers and alleles are matched by name, and scaled as in training. A missing call or marker takes the
-    training mean. Nothing is solved again, and G is not formed.
+    genotypes: for a genomic or single-step fit. Markers and alleles are matched by name, and scaled as in training.
+        A missing call or marker takes the training mean. Nothing is solved again.
+    pedigree: for a single-step or pedigree fit, the parents of those that its own pedigree lacks, as a data frame or
+        a file. Each of them is scored, with genotypes or without. It may use the fit's groups or metafounders.
     """
-    return _as_fit(fit).score(genotypes)
+    return as_fit(fit).score(genotypes, pedigree=pedigree)
 
 
 def marker_effects(fit: Fit | FilePath, path: FilePath | None = None) -> pd.DataFrame:
     """Each marker's effect per copy of its counted allele, with a column for each trait and effect.
 
-    A score is the sum over markers of (copies − centre) × effect.
+    A score is the sum over markers of (copies − centre) × effect. In single-step that is the markers' part of it,
+    and `score` adds the pedigree's.
 
     path: also write the file that `plink2 --score FILE header-read cols=+scoresums` reads: marker,
         allele, then the effects. PLINK's sums differ from `score` by a constant, unless calls are missing.
     """
-    fitted = _as_fit(fit)
+    fitted = as_fit(fit)
     design = fitted.model.design
     terms = genomic_terms(design)
     relationship = next(iter(terms.values()))
     names = [name for name, own in terms.items() if own is relationship]
     effects = [effect for name in names for effect in design.terms[name].effects]
-    table = relationship.marker_effects(np.hstack([fitted.state["scoring"][name] for name in names]))
+    weights = fitted.scoring_weights
+    table = relationship.marker_effects(
+        np.hstack([marker_weights(design.terms[name].relationship, weights[name]) for name in names])
+    )
     markers, values = table.iloc[:, : -len(effects)], table.iloc[:, -len(effects) :]
     if len(effects) > 1:
         values = values.set_axis([f"{effect.name}_{effect.trait}" for effect in effects], axis=1)
@@ -147,7 +155,7 @@ def _write_for_plink(markers: pd.DataFrame, values: pd.DataFrame, path: FilePath
         np.savetxt(file, rows, fmt="%s", delimiter="\t", header="\t".join(["ID", "A1", *header]), comments="")
 
 
-def _as_fit(source: Fit | FilePath) -> Fit:
+def as_fit(source: Fit | FilePath) -> Fit:
     found = load(source) if isinstance(source, str | PathLike) else source
     if not isinstance(found, Fit):
         raise InputError("Give the fit of one model, or the file that `fit.save` or `genoval fit --save` wrote.")

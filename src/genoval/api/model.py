@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from genoval.api.options import Codes, Duplicates, FilePath, GivenVariances, Kernel, Solver, Unmatched
+from genoval.api.options import Codes, Duplicates, FilePath, GivenVariances, Kernel, Pedigree, Solver, Unmatched
 from genoval.api.results import Result, provenance
 from genoval.bridge.qgg_fit import is_qgg_fit, qgg_estimates
+from genoval.common.arrays import Floats
 from genoval.common.errors import InputError, check_choice, some
 from genoval.common.findings import Note
 from genoval.common.ids import near_match
@@ -28,7 +29,7 @@ from genoval.models.frame import ModelFrame
 from genoval.models.held import holding
 from genoval.models.predictor import Predictor
 from genoval.models.records import Records, check_aligned, record_ids
-from genoval.models.scoring import scored, scoring_weights
+from genoval.models.scoring import pedigree_of, scorable_terms, scored, scoring_weights, unknown_parent_labels
 from genoval.models.screening import record_notes, refuse_doubtful_values, refuse_duplicates
 from genoval.models.tables import fit_notes, fit_tables, prediction_tables
 from genoval.relationships.base import Relationship
@@ -76,7 +77,7 @@ class Model(Storable):
         id: str | None = "id",
         relationship: Kernel | Mapping[str, Kernel] | None = None,
         weights: str | ArrayLike | None = None,
-        pedigree: pd.DataFrame | FilePath | PedigreeRelationship | None = None,
+        pedigree: Pedigree | None = None,
         missing: Codes | None = None,
         unmatched: Unmatched | None = None,
         duplicates: Duplicates | None = None,
@@ -295,14 +296,31 @@ class Fit(Result):
             fit_design(design, design.coded(state["variances"]), state["solver"]), estimation=state["estimation"]
         )
 
-    def score(self, genotypes: Genotypes | pd.DataFrame) -> Result:
-        """Predict new individuals from their genotypes alone, as `genoval.score` does."""
-        tables, notes = scored(self.model.frame, self.state["scoring"], genotypes)
+    @property
+    def scoring_weights(self) -> dict[str, Floats]:
+        """Fits saved in format 1 kept only those of genomic terms."""
+        kept = dict(self.state["scoring"])
+        return kept if set(scorable_terms(self.model.design)) <= set(kept) else scoring_weights(self.predictor)
+
+    def score(self, genotypes: Genotypes | pd.DataFrame | None = None, *, pedigree: Pedigree | None = None) -> Result:
+        """Predict new individuals from their genotypes, their parents or both, as `genoval.score` does."""
+        if genotypes is None and pedigree is None:
+            raise InputError("Give the new individuals' `genotypes`, their `pedigree`, or both.")
+        table = None if pedigree is None else _new_pedigree(pedigree, self.model.design)
+        tables, notes = scored(self.model.frame, self.scoring_weights, genotypes, table)
         made = provenance(formula={self.name: self.model.formula}, scale=self.model.scale)
         return Result("score", labelled(tables, model=self.name), notes, made)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "predictor"}
+
+
+def _new_pedigree(given: Pedigree, design: Design) -> pd.DataFrame:
+    if not any(pedigree_of(term.relationship) for term in design.terms.values()):
+        raise InputError("This fit's relationships are not from a pedigree. Leave out `pedigree`, and give genotypes.")
+    if isinstance(given, PedigreeRelationship):
+        return given.stored_fields()["table"]
+    return pedigree_table(given, groups=unknown_parent_labels(design))
 
 
 Models: TypeAlias = Model | Fit | Sequence[Model | Fit] | Mapping[str, Model | Fit]

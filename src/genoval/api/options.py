@@ -11,6 +11,7 @@ from genoval.common.findings import Findings
 from genoval.io.files import FilePath as FilePath
 from genoval.models.solvers.plan import Solver as Solver
 from genoval.relationships.base import Relationship
+from genoval.relationships.pedigree import PedigreeRelationship
 from genoval.validation.lr.intervals import IntervalKind
 
 Rule: TypeAlias = str | ArrayLike  # or a mask
@@ -19,6 +20,7 @@ Cutoffs: TypeAlias = str | float | date | Sequence[str | float | date]
 Folds: TypeAlias = int | str | ArrayLike
 Codes: TypeAlias = str | float | Sequence[str | float]
 Kernel: TypeAlias = Relationship | pd.DataFrame
+Pedigree: TypeAlias = pd.DataFrame | FilePath | PedigreeRelationship
 GivenVariances: TypeAlias = Findings | pd.DataFrame | pd.Series | Mapping[str, float]
 Intervals: TypeAlias = IntervalKind | Sequence[IntervalKind]
 FocalVariance: TypeAlias = Literal["data", "relationship", "inbreeding"] | float

@@ -27,23 +27,31 @@ def read_additive(options: dict[str, Any], recorded: Any = None) -> Any:
     from genoval.io.pedigrees import read_metafounders
     from genoval.relationships.metafounders import metafounder_labels
 
-    file, recipe = options.pop("pedigree"), taken(options, "inbreeding", "groups", "depth", "metafounders")
-    columns = {role: options.pop(f"pedigree_{role}") for role in ("id", "sire", "dam")}
-    if not file:
-        if recipe.keys() & {"depth", "metafounders"} or any(columns.values()):
-            raise click.UsageError("--depth, --metafounders and the names of the pedigree's columns need --pedigree.")
-        return None
+    recipe = taken(options, "inbreeding", "groups", "depth", "metafounders")
+    if not options["pedigree"]:
+        if recipe.keys() & {"depth", "metafounders"}:
+            raise click.UsageError("--depth and --metafounders need --pedigree.")
+        return read_pedigree_file(options, ())
     if "groups" in recipe:
         recipe["groups"] = _items(recipe["groups"])
     labels = recipe.get("groups", ())
     if text := recipe.get("metafounders"):
         recipe["metafounders"] = _items(text) if "," in text else read_metafounders(text, options.get("encoding"))
         labels = metafounder_labels(recipe["metafounders"])
+    return gv.pedigree_relationship(read_pedigree_file(options, labels, recorded), **recipe)
+
+
+def read_pedigree_file(options: dict[str, Any], labels: Any, recorded: Any = None) -> Any:
+    """`labels` are those of groups or metafounders, which are no missing codes."""
+    file, columns = options.pop("pedigree"), {role: options.pop(f"pedigree_{role}") for role in ("id", "sire", "dam")}
+    if not file:
+        if any(columns.values()):
+            raise click.UsageError("The names of the pedigree's columns need --pedigree.")
+        return None
     # Zero is already an unknown parent, and in the pedigree's other columns it is a value.
     codes = [code for code in options["missing"] if code not in ("0", "none", *labels)]
     spelling = shared(options, "decimal", "dates", "encoding")
-    table = gv.read_pedigree(file, recorded=recorded, missing=codes, **columns, **spelling)
-    return gv.pedigree_relationship(table, **recipe)
+    return gv.read_pedigree(file, recorded=recorded, missing=codes, **columns, **spelling)
 
 
 def read_models(options: dict[str, Any]) -> dict[str, Any]:

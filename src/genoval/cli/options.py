@@ -66,11 +66,15 @@ genotype_options = together(
     click.option("--min-call-rate", type=float, help="Drop markers with a lower call rate."),
 )
 
-pedigree_options = together(
+pedigree_file = together(
     file_option("--pedigree", "Columns id, sire and dam."),
     click.option("--pedigree-id", metavar="COLUMN", help="The pedigree's column of ids, where that is not clear."),
     click.option("--pedigree-sire", metavar="COLUMN", help="Its column of sires."),
     click.option("--pedigree-dam", metavar="COLUMN", help="Its column of dams."),
+)
+
+pedigree_options = together(
+    pedigree_file,
     click.option("--depth", type=int, help="Keep this many generations above the recorded and genotyped."),
     click.option(
         "--no-inbreeding", "inbreeding", flag_value=False, default=None, help="Ignore inbreeding in the inverse of A."

@@ -5,8 +5,16 @@ from typing import Any
 import click
 
 import genoval as gv
-from genoval.cli.job import finish, read_genotype_files
-from genoval.cli.options import file_option, genotype_files, output_options, reading_options, taken, together
+from genoval.cli.job import finish, read_genotype_files, read_pedigree_file
+from genoval.cli.options import (
+    file_option,
+    genotype_files,
+    output_options,
+    pedigree_file,
+    reading_options,
+    taken,
+    together,
+)
 
 keeping_options = together(
     file_option("--save", "Save the fit for `genoval score`. Of several models, the last."),
@@ -37,14 +45,19 @@ def fit_and_keep(
 @click.command()
 @file_option("--fit", "What `genoval fit --save` wrote.", required=True)
 @genotype_files
+@pedigree_file
 @reading_options
 @output_options
 def score(fit: str, **options: Any) -> None:
-    """Predict new individuals from their genotypes, with a saved fit."""
+    """Predict new individuals from their genotypes, their parents or both, with a saved fit."""
+    from genoval.api.fit import as_fit
     from genoval.io.output import check_writable
+    from genoval.models.scoring import unknown_parent_labels
 
     check_writable(options["out"], "score")
-    if not options["genotypes"]:
-        raise click.UsageError("Missing option --genotypes.")
-    result = gv.score(fit, read_genotype_files(options))
+    if not (options["genotypes"] or options["pedigree"]):
+        raise click.UsageError("Missing option --genotypes or --pedigree.")
+    fitted = as_fit(fit)
+    pedigree = read_pedigree_file(options, unknown_parent_labels(fitted.model.design))
+    result = gv.score(fitted, read_genotype_files(options), pedigree=pedigree)
     finish(result, **taken(options, "out", "template"))

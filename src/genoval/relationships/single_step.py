@@ -181,6 +181,10 @@ class SingleStepRelationship(Relationship):
     def _imputation(self) -> Imputation:
         return Imputation(self.pedigree.precision().matrix, self.positions)
 
+    def gathered(self, vectors: Floats) -> Floats:
+        """A22^-1 A[2, :] times vectors: what H22 multiplies, in the genotyped rows of H times them."""
+        return self._imputation.split(vectors)[1]
+
     def multiply(self, vectors: Floats) -> Floats:
         if self.genomic is None or not len(self.positions):
             return self.pedigree.multiply(vectors)
