@@ -92,7 +92,7 @@ def traits(count: int, term: str = "1") -> tuple[str, pd.DataFrame, pd.DataFrame
     return f"cbind({', '.join(names)}) ~ {term}", pd.DataFrame(y, columns=names).assign(id=G.index), G
 
 
-def ours(formula: str, records: pd.DataFrame, G: pd.DataFrame, repeats: int = 2) -> tuple[float, Fit]:
+def ours(formula: str, records: pd.DataFrame, G: pd.DataFrame, repeats: int = 3) -> tuple[float, Fit]:
     fits = []
     return timed(lambda: fits.append(gv.Model(formula, records, relationship=G).fit()), repeats), fits[-1]
 

@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from designs import Textbook, drawn_model, families, markers
 from numpy.testing import assert_allclose
 from trials import Twin, among, drawn, hybrids, in_environments, relationship, same
 
 import genoval as gv
+from genoval.models.reml.driver import derivatives_at
+from genoval.models.reml.parameters import Parameters
+from genoval.models.solvers.spectral import SpectralSolver
 from genoval.relationships.matrix import as_relationship
 
 SOLVERS = {"genomic": "dense", "pedigree": "sparse"}
@@ -197,3 +201,30 @@ def test_a_residual_matrix_for_each_class(K):
     )
     theta = twin.estimates(np.tile([1.0, 0, 1], 3))
     assert_agrees(fit, twin, theta, np.concatenate([lower(own, 2)[upper] for own in theta.reshape(3, 3)]))
+
+
+@pytest.mark.parametrize("count", [20, 150])
+def test_the_eigenbasis_has_the_information_of_the_textbook(count):
+    table = families(15, 3).assign(w=lambda own: 1.5 + own["x"])
+    options = {"relationship": gv.genomic_relationship(markers(table["id"], count)), "weights": "w"}
+    model = drawn_model("cbind(a, b, c) ~ sex", table, ("a", "b", "c"), 0.1, **options)
+    parameters = Parameters(model.design)
+    theta = parameters.start()
+    book, steps = Textbook(model, parameters.variances(theta)), np.eye(len(theta)) / 100
+    working = (
+        np.array([(Textbook(model, parameters.variances(theta + d)).V - book.V) * 100 for d in steps]) @ book.P @ book.y
+    )
+    system = SpectralSolver(model.design)(parameters.variances(theta))
+    assert_allclose(derivatives_at(system, parameters, theta).information, working @ book.P @ working.T / 2, atol=1e-7)
+
+
+def test_a_start_from_some_records_changes_no_estimate(monkeypatch):
+    K = relationship("genomic", 120)
+    table = pd.MultiIndex.from_product([K.ids[:18], K.ids[-18:]], names=["female", "male"]).to_frame(index=False)
+    F, M = among(K, table["female"]), among(K, table["male"])
+    table["y"] = drawn(F + M + F * M + np.eye(len(table)))
+    monkeypatch.setattr("genoval.models.fit.LANCZOS_FROM", 300)
+    fit = fitted("y ~ genetic(1|female) + genetic(1|male) + genetic(1|female:male)", table, K)
+    kernels = np.array([F, M, F * M, np.eye(len(F))])
+    twin = Twin(table["y"], np.ones((len(F), 1)), lambda t: np.tensordot(t**2, kernels, 1))
+    assert_agrees(fit, twin, theta := twin.estimates(np.ones(4)), theta**2)

@@ -64,13 +64,9 @@ def record_notes(frame: ModelFrame, given: pd.DataFrame | None) -> list[Note]:
     notes += _individual_notes(frame)
     roles = {effect.role for effect in frame.specification.effects}
     recorded = frame.records.ids[np.unique(frame.design.record)]
-    is_by_class = any(effect.within for effect in frame.specification.effects)
-    rows = np.unique(frame.design.record, return_index=True)[1]
-    # With a genetic effect for each environment, only records in the same one repeat anything.
-    repeats = pd.MultiIndex.from_arrays([recorded, frame.design.environment[rows]]) if is_by_class else recorded
-    if "additive" in roles and "permanent" not in roles and repeats.has_duplicates:
+    if "additive" in roles and "permanent" not in roles and recorded.has_duplicates:
         text = (
-            f"Some individuals have several records ({some(recorded[repeats.duplicated()].unique(), 3)}), and the "
+            f"Some individuals have several records ({some(recorded[recorded.duplicated()].unique(), 3)}), and the "
             "model has no permanent environment. If their records share more than genes, add "
             f"(1|{frame.records.id_column}) to the formula."
         )

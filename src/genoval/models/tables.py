@@ -147,7 +147,7 @@ def fit_notes(frame: ModelFrame, predictor: Predictor) -> list[Note]:
             text = f"The {component} variance of {trait} is estimated as zero, the edge of what is possible."
             notes.append(Note(f"{text} Its standard error is {rough}", "zero-variance"))
         elif components.boundary[term.name][a, b] and components.variances[term.name][a, b]:
-            text = f"The estimated covariance matrix of {component} is singular, as when a correlation is ±1."
+            text = f"The estimated covariance matrix of {term.name} is singular, as when a correlation is ±1."
             notes.append(Note(f"{text} Its standard errors are {rough}", "singular"))
     correlations = components.correlation_table()
     if len(unknown := correlations[correlations["se"] > 1]):

@@ -106,10 +106,12 @@ class ProductRelationship(Relationship):
         return table
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
-        block = np.ones((len(rows), len(columns)))
+        block, parts = np.empty((len(rows), len(columns))), []
         for margin, places in zip(self.margins, self.cells, strict=True):
             (left, down), (right, across) = (np.unique(places[own], return_inverse=True) for own in (rows, columns))
-            block *= margin.block(left, right).take(across, axis=1)[down]
+            parts.append((margin.block(left, right).take(across, axis=1), down))
+        for span in spans(len(rows), 16):  # a few rows at a time stay in the cache
+            block[span] = reduce(np.multiply, (wide[down[span]] for wide, down in parts))
         return block
 
     def draw(self, count: int, random: np.random.Generator) -> Floats:

@@ -36,7 +36,8 @@ def section(findings: Findings) -> Section | None:
             limits: [span(row.lower, row.upper, 3) for row in shown.itertuples()],
         }
         table = pd.concat([shown[keys], place.rename(f"{along} "), shown[list(VARIANCES)[::-1]]], axis=1)
-        caption = f"The variances of one record {where}." + " The table curves has more points." * bool(is_curve)
+        caption = f"The variances of one record {where}. A genomic variance counts times its matrix's mean diagonal."
+        caption += " The table curves has more points." * (len(shown) < len(own))
         blocks.append(tabulate(table.assign(**texts), caption, groups=keys, most=60))
     return Section(f"Variances by {joined(frame['along'].unique())}", blocks, shows=["curves"])
 

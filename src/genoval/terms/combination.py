@@ -41,7 +41,7 @@ class Combination:
     def __str__(self) -> str:
         return " + ".join(
             f"{weight:.4g} × " * bool(weight != 1) + effect.name for effect, weight in self.weights.items()
-        )
+        ).replace(" + -", " − ")
 
 
 def combinations(

@@ -58,6 +58,7 @@ class DenseSystem(WhitenedSystem):
     def __init__(self, solver: DenseSolver, variances: Variances, precision: type) -> None:
         super().__init__(solver.design, variances)
         self.solver = solver
+        self._explained: dict[str, Floats] = {}  # of each unknown's variance, where a total has worked it out
         V, pairs = solver.random_covariance(variances, precision), self.design.residual
         V[pairs.rows, pairs.columns] += np.where(
             pairs.rows >= pairs.columns, pairs.covariance(variances.residual).data, 0
@@ -135,8 +136,8 @@ class DenseSystem(WhitenedSystem):
         size, Z = len(found.effects), found.incidence
         errors = np.multiply.outer(found.relationship.diagonal(), covariance)
         unknowns = sparse.eye_array(Z.shape[1], format="csr")
-        if size == 1 and found.stated.margins and self._is_worth_spreading({term: unknowns}):
-            return self.error_variances({term: unknowns}, errors.ravel()).reshape(errors.shape)
+        if size == 1 and term in self._explained:
+            return errors - self._explained[term][:, None, None]
         pending = np.ones(len(errors), dtype=bool)
         if self.design.has_one_random_variance:
             own = (np.diff(Z.indptr) == 1) & (Z.sum(axis=1) == 1)
@@ -153,11 +154,16 @@ class DenseSystem(WhitenedSystem):
     def error_variances(self, rows: dict[str, sparse.csr_array], prior: Floats) -> Floats:
         if not self._is_worth_spreading(rows):
             return super().error_variances(rows, prior)
-        errors = prior + ((self.spread(rows, self._fixed_part) ** 2).sum(axis=1) if self._fixed_part.size else 0)
-        for span in progress("Reliabilities", spans(len(self.design), 64)):
-            spread = self.spread(rows, self.inverse_factor[:, span])
-            errors -= np.einsum("ij,ij->i", spread, spread)
-        return errors
+        explained, alone = np.zeros(len(prior)), {name: np.zeros(own.shape[1]) for name, own in rows.items()}
+        # P = U⁻¹U⁻ᵀ − FF′, so what the records explain is a sum of squares over the columns of those two.
+        blocks = [(1, self.inverse_factor[:, span]) for span in spans(len(self.design), 32)]
+        for sign, columns in progress("Reliabilities", blocks + [(-1, self._fixed_part)] * bool(self._fixed_part.size)):
+            effects = {name: self.spread(name, columns) for name in rows}
+            total = sum(own @ effects[name] for name, own in rows.items())
+            for sums, own in [(explained, total), *((alone[name], effects[name]) for name in rows)]:
+                sums += sign * np.einsum("ij,ij->i", own, own)
+        self._explained |= alone
+        return prior - explained
 
     def _is_worth_spreading(self, rows: dict[str, sparse.csr_array]) -> bool:
         """For more crosses than records, products with the parents' small matrices beat solving for each cross."""

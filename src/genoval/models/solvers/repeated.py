@@ -117,14 +117,15 @@ class RepeatedSystem(WhitenedSystem):
 
     def error_variances(self, rows: dict[str, sparse.csr_array], prior: Floats) -> Floats:
         errors = self.means.error_variances(rows, prior)
-        return errors + (self.spread(rows, self._fixed_part) ** 2).sum(axis=1) if self._fixed_part.size else errors
+        if not self._fixed_part.size:
+            return errors
+        added = sum(own @ self.spread(name, self._fixed_part) for name, own in rows.items())
+        return errors + np.einsum("ij,ij->i", added, added)
 
     def error_covariances(self, term: str) -> Floats:
         """Those with known fixed effects, which depend on the means alone, plus what estimating them adds."""
-        found, errors = self.design.terms[term], self.means.error_covariances(term)
+        errors = self.means.error_covariances(term)
         if not self._fixed_part.size:
             return errors
-        added = found.multiply(self.variances[term], found.incidence.T @ self._fixed_part).reshape(
-            *errors.shape[:2], -1
-        )
+        added = self.spread(term, self._fixed_part).reshape(*errors.shape[:2], -1)
         return errors + added @ added.transpose(0, 2, 1)

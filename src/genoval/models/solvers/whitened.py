@@ -83,11 +83,10 @@ class WhitenedSystem(DirectSystem):
             errors[span] -= np.einsum("ij,ij->j", whitened, whitened)
         return errors
 
-    def spread(self, rows: dict[str, sparse.csr_array], columns: Floats) -> Floats:
-        """B' times columns of observations, for B = cov(y, t)."""
-        terms, columns = self.design.terms, np.ascontiguousarray(columns)
-        parts = (own @ terms[n].multiply(self.variances[n], terms[n].incidence.T @ columns) for n, own in rows.items())
-        return np.asarray(sum(parts))
+    def spread(self, name: str, columns: Floats) -> Floats:
+        """GZ' times columns of observations, for one term."""
+        term = self.design.terms[name]
+        return term.multiply(self.variances[name], term.incidence.T @ np.ascontiguousarray(columns))
 
     def _with_observations(self, random: dict[str, sparse.csr_array], residual: sparse.csr_array | None) -> Floats:
         B = 0.0 if residual is None else residual.toarray()
