@@ -35,6 +35,10 @@
 #'   or a table like `fit$variances`.
 #' @param held Some of the variances, which keep those values while the others are
 #'   estimated: `c(residual = 1)`, or some rows of a table like `fit$variances`.
+#' @param index Weights of traits or effects, such as `c(y1 = 1, y2 = -2.5)`. The rows of
+#'   their sum have the trait `index`.
+#' @param over A random regression's covariate and the values to sum its curve over, such as
+#'   `list(dim = 5:305)`; or weights named by value, `list(dim = c("280" = 1, "60" = -1))`.
 #' @param solver `"dense"`, `"sparse"` or `"iterative"`. The default chooses by size and structure.
 #' @param level The confidence level of the intervals.
 #' @param ... For `gv_fit()`, more arguments of `gv_model()`.
@@ -46,7 +50,7 @@
 #' fit$heritability
 #' head(predict(fit))
 #' @export
-gv_fit <- function(formula, data, relationship, ..., variances, held, solver, level) {
+gv_fit <- function(formula, data, relationship, ..., variances, held, solver, level, index, over) {
   is_formula <- function(x) inherits(x, "formula") || is.character(x)
   if (is_formula(formula) || is_formula(formula[[1]]) && !inherits(formula, "gv_object")) {
     formula <- gv_model(formula, data, relationship, ...)

@@ -14,6 +14,7 @@
 #' @param remove A rule for the records that the partial run lacks.
 #' @param time,cutoff Instead of `remove`, a column of dates or numbers, and one or
 #'   more values from which on to remove.
+#' @param remove_traits Only these traits' values are removed from those records, and the others kept.
 #' @param focal Whose predictions to judge: ids or a rule, or a list of those by trait or
 #'   effect. By default, those who lose all their records.
 #' @param progeny Instead of `focal`, the parents with at least this many recorded
@@ -41,7 +42,7 @@
 #' @export
 gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, effect, focal_variance,
                         interval, level, cluster, resamples, variances, held, solver, seed,
-                        bias_margin, dispersion_margin) {
+                        bias_margin, dispersion_margin, remove_traits, index, over) {
   call_with_rules("validate", models, supplied(except = c(RULES, COLUMN_OPTIONS)))
 }
 

@@ -5,7 +5,18 @@
 \alias{gv_model}
 \title{Fit a mixed model}
 \usage{
-gv_fit(formula, data, relationship, ..., variances, held, solver, level)
+gv_fit(
+  formula,
+  data,
+  relationship,
+  ...,
+  variances,
+  held,
+  solver,
+  level,
+  index,
+  over
+)
 
 gv_model(
   formula,
@@ -41,6 +52,12 @@ estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$varian
 \item{solver}{\code{"dense"}, \code{"sparse"} or \code{"iterative"}. The default chooses by size and structure.}
 
 \item{level}{The confidence level of the intervals.}
+
+\item{index}{Weights of traits or effects, such as \code{c(y1 = 1, y2 = -2.5)}. The rows of
+their sum have the trait \code{index}.}
+
+\item{over}{A random regression's covariate and the values to sum its curve over, such as
+\code{list(dim = 5:305)}; or weights named by value, \code{list(dim = c("280" = 1, "60" = -1))}.}
 
 \item{id}{The column of ids. By default the column \code{id} if there is one, and
 otherwise the row names. \code{NULL} always means the row names.}

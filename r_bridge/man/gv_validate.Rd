@@ -24,7 +24,10 @@ gv_validate(
   solver,
   seed,
   bias_margin,
-  dispersion_margin
+  dispersion_margin,
+  remove_traits,
+  index,
+  over
 )
 }
 \arguments{
@@ -70,6 +73,14 @@ estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$varian
 
 \item{bias_margin, dispersion_margin}{The largest faults that do not matter: a bias in genetic
 standard deviations, and a slope's distance from 1. Both are 0.1 by default.}
+
+\item{remove_traits}{Only these traits' values are removed from those records, and the others kept.}
+
+\item{index}{Weights of traits or effects, such as \code{c(y1 = 1, y2 = -2.5)}. The rows of
+their sum have the trait \code{index}.}
+
+\item{over}{A random regression's covariate and the values to sum its curve over, such as
+\code{list(dim = 5:305)}; or weights named by value, \code{list(dim = c("280" = 1, "60" = -1))}.}
 }
 \value{
 A list of data frames, of which \code{statistics} is the main one. See

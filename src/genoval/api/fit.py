@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from genoval.api.formats import load
-from genoval.api.model import Fit, Model, Models, fit_model, model_of, scale_of, with_held
-from genoval.api.options import FilePath, GivenVariances, Pedigree, Solver
+from genoval.api.model import Fit, Model, Models, fit_model, model_of, scale_of, with_held, with_sums
+from genoval.api.options import FilePath, GivenVariances, Index, Over, Pedigree, Solver
 from genoval.api.results import Result, provenance
 from genoval.common.errors import InputError, some
 from genoval.common.findings import merged_notes
@@ -21,8 +21,10 @@ from genoval.common.tasks import run_tasks
 from genoval.io.output import create_text, staged_file
 from genoval.models.predictand import named_combinations
 from genoval.models.scoring import genomic_terms, marker_weights
+from genoval.models.sums import stated_combinations
 from genoval.relationships.genotypes import Genotypes
 from genoval.relationships.marker_matching import UNKNOWN_ALLELES
+from genoval.terms.sums import Sums
 from genoval.validation.comparison import agreement
 
 
@@ -70,12 +72,19 @@ def fit(
     *,
     variances: GivenVariances | None = None,
     held: GivenVariances | None = None,
+    index: Index | None = None,
+    over: Over | None = None,
     solver: Solver = "auto",
     level: float = 0.95,
     executor: Executor | None = None,
 ) -> Result:
     """Fit one model, as `Model.fit` does, or a dict of models to show side by side."""
-    fits = fit_all(all_held(by_name(models), held, variances), variances, solver, level, executor)
+    named, sums = all_held(by_name(models), held, variances), Sums.of(index, over)
+    stated = {
+        name: stated_combinations(model_of(item).frame, None, sums) if sums else [] for name, item in named.items()
+    }
+    fits = fit_all(named, variances, solver, level, executor)
+    fits = {name: with_sums(fitted, stated[name], sums) for name, fitted in fits.items()}
     if len(fits) == 1:
         return next(iter(fits.values()))
     parts = [labelled(fitted.tables, model=name) for name, fitted in fits.items()]
@@ -83,7 +92,9 @@ def fit(
         parts.append(labelled({"agreement": _agreement(fitted, against)}, model=name, against=earlier))
     formulas = {name: fitted.model.formula for name, fitted in fits.items()}
     notes = merged_notes({name: fitted.notes for name, fitted in fits.items()})
-    return Result("fit", stacked(parts), notes, provenance(formula=formulas, level=level, scale=scale_of(fits)))
+    return Result(
+        "fit", stacked(parts), notes, provenance(formula=formulas, **sums.described, level=level, scale=scale_of(fits))
+    )
 
 
 def _agreement(*fits: Fit) -> pd.DataFrame:

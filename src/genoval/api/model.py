@@ -7,15 +7,25 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, TypeAlias, get_args
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from genoval.api.options import Codes, Duplicates, FilePath, GivenVariances, Kernel, Pedigree, Solver, Unmatched
+from genoval.api.arguments import checked_relationship, variance_table, weights_by_record
+from genoval.api.options import (
+    Codes,
+    Duplicates,
+    FilePath,
+    GivenVariances,
+    Index,
+    Kernel,
+    Over,
+    Pedigree,
+    Solver,
+    Unmatched,
+)
 from genoval.api.results import Result, provenance
-from genoval.bridge.qgg_fit import is_qgg_fit, qgg_estimates
 from genoval.common.arrays import Floats
-from genoval.common.errors import InputError, check_choice, some
+from genoval.common.errors import InputError, check_choice
 from genoval.common.findings import Note
 from genoval.common.ids import near_match
 from genoval.common.plain import Storable, from_plain, listed, to_plain
@@ -28,20 +38,22 @@ from genoval.models.fit import fit_design
 from genoval.models.frame import ModelFrame
 from genoval.models.held import holding
 from genoval.models.predictor import Predictor
-from genoval.models.records import Records, check_aligned, record_ids
+from genoval.models.records import Records, record_ids
 from genoval.models.scoring import pedigree_of, scorable_terms, scored, scoring_weights, unknown_parent_labels
 from genoval.models.screening import record_notes, refuse_doubtful_values, refuse_duplicates
+from genoval.models.sums import stated_combinations, sum_notes
 from genoval.models.tables import fit_notes, fit_tables, prediction_tables
 from genoval.relationships.base import Relationship
 from genoval.relationships.genotypes import Genotypes
-from genoval.relationships.matrix import as_relationship
 from genoval.relationships.pedigree import PedigreeRelationship
-from genoval.terms.columns import as_numbers, find_column
+from genoval.terms.columns import find_column
+from genoval.terms.combination import Combination
 from genoval.terms.duplicates import repeated_rows
 from genoval.terms.formula import needs_id, specify
 from genoval.terms.matching import Holder, Setting, Source
 from genoval.terms.missing_codes import NO_CODES
 from genoval.terms.specification import Specification
+from genoval.terms.sums import Sums
 from genoval.validation.comparison import check_level
 
 GIVEN_WEIGHTS = "(weights)"  # their column, if they are given as values
@@ -88,9 +100,9 @@ class Model(Storable):
         if not isinstance(records, pd.DataFrame) or not records.columns.is_unique:
             raise InputError("The records must be a file, or a data frame with distinct column names.")
         kernels = relationship if isinstance(relationship, Mapping) else {"genetic": relationship}
-        self.relationship = {str(name): _relationship(own) for name, own in kernels.items() if own is not None}
+        self.relationship = {str(name): checked_relationship(own) for name, own in kernels.items() if own is not None}
         self.formula, self.records, self.id = [str(text) for text in listed(formula)], records.copy(), id
-        self.weights = weights if weights is None or isinstance(weights, str) else _by_record(weights, records)
+        self.weights = weights if weights is None or isinstance(weights, str) else weights_by_record(weights, records)
         self.missing, self.unmatched, self.duplicates = [str(code) for code in listed(missing)], unmatched, duplicates
         if isinstance(pedigree, PedigreeRelationship):
             pedigree = pedigree.table
@@ -232,6 +244,8 @@ class Model(Storable):
         *,
         variances: GivenVariances | None = None,
         held: GivenVariances | None = None,
+        index: Index | None = None,
+        over: Over | None = None,
         solver: Solver = "auto",
         level: float = 0.95,
     ) -> "Fit":
@@ -239,29 +253,15 @@ class Model(Storable):
 
         variances: a fit, a table like `Fit.variances`, or for one trait a dict such as {"genetic": 2, "residual": 5}.
         held: some of the variances, such as {"residual": 1}, which keep those values while the others are estimated.
+        index, over: sums of traits, effects or points on a curve to predict too, as in `validate`.
         solver: dense, sparse or iterative. The default chooses by size and structure.
         """
-        return fit_model(self.name, with_held(self.name, self, held, variances), variances, solver, level)
+        model, sums = with_held(self.name, self, held, variances), Sums.of(index, over)
+        stated = stated_combinations(model.frame, None, sums) if sums else []
+        return with_sums(fit_model(self.name, model, variances, solver, level), stated, sums)
 
     def __repr__(self) -> str:
         return f"<{self.name} model {'; '.join(self.formula)} on {len(self.design):,} observations>"
-
-
-def _relationship(given: Kernel) -> Relationship:
-    is_pedigree = isinstance(given, pd.DataFrame) and any(find_column(p, given) for p in ("sire", "dam"))
-    if is_pedigree or isinstance(given, Genotypes | str | PathLike):
-        raise InputError(
-            "`relationship` must be a relationship, not a pedigree, genotypes or a file. Make one with "
-            "pedigree_relationship, genomic_relationship or read_relationship."
-        )
-    return as_relationship(given)
-
-
-def _by_record(weights: ArrayLike, records: pd.DataFrame) -> np.ndarray:
-    if np.shape(weights) != (len(records),):
-        raise InputError(f"`weights` must name a column, or have one value for each of the {len(records)} records.")
-    check_aligned(weights, records.index, "`weights`")
-    return as_numbers(pd.Series(weights, name="weights")).to_numpy()
 
 
 class Fit(Result):
@@ -362,31 +362,31 @@ def fit_model(name: str, model: Model, variances: GivenVariances | None, solver:
     return fitted
 
 
+def with_sums(fitted: Fit, stated: list[Combination], sums: Sums) -> Fit:
+    """The same fit, with the predictions of these sums in place of any earlier ones."""
+    if not sums:
+        return fitted
+    tables = labelled(prediction_tables(fitted.predictor, [own for own in stated if own.parts]), model=fitted.name)
+    notes = [note for note, code in zip(fitted.notes, fitted.note_codes, strict=True) if code != "sum"]
+    notes += sum_notes(fitted.model.frame, stated, sums)
+    options = {name: own for name, own in fitted.provenance["options"].items() if name not in sums.described}
+    made = fitted.provenance | {"options": options | provenance(**sums.described)["options"]}
+    other = Fit(fitted.model, fitted.state, fitted.tables | tables, notes, made)
+    other.__dict__["predictor"] = fitted.predictor
+    return other
+
+
 def with_held(name: str, model: Model, held: Any, variances: Any) -> Model:
     if held is None:
         return model
     if variances is not None:
         raise InputError("With `variances` nothing is estimated, so there is nothing to hold. Give one of the two.")
-    return model.holding(_variance_table(name, model, held))
+    return model.holding(variance_table(name, model.specification, held))
 
 
 def given_variances(name: str, model: Model, variances: Any) -> Variances | None:
-    return None if variances is None else variances_from_table(model.design, _variance_table(name, model, variances))
-
-
-def _variance_table(name: str, model: Model, variances: Any) -> pd.DataFrame:
-    """From a result or table that may cover several models, a dict of components, or a qgg fit."""
-    if isinstance(variances, Result):
-        variances = variances.variances
-    if is_qgg_fit(variances):
-        variances = qgg_estimates(variances, [effect.name for effect in model.specification.effects])
-    if isinstance(variances, Mapping | pd.Series):
-        variances = pd.DataFrame(list(variances.items()), columns=["component", "estimate"])
-    if not isinstance(variances, pd.DataFrame):
-        raise InputError("Give the variances by name, such as genetic and residual, or as a table like variances.csv.")
-    variances = variances.rename(columns=lambda name: str(name).lower())
-    if "model" in variances and variances["model"].nunique() > 1:
-        if name not in (models := variances["model"].astype(str)).tolist():
-            raise InputError(f"The given variances are for {some(models.unique())}, not {name!r}. Add its rows.")
-        variances = variances[models == name]
-    return variances
+    return (
+        None
+        if variances is None
+        else variances_from_table(model.design, variance_table(name, model.specification, variances))
+    )

@@ -6,23 +6,36 @@ from functools import partial
 
 from genoval.api.fit import all_held, by_name, fit_all
 from genoval.api.model import Fit, Models, model_of, scale_of
-from genoval.api.options import Cutoffs, FocalVariance, GivenVariances, Individuals, Intervals, Rule, Solver
+from genoval.api.options import (
+    Cutoffs,
+    FocalVariance,
+    GivenVariances,
+    Index,
+    Individuals,
+    Intervals,
+    Over,
+    Rule,
+    Solver,
+    Traits,
+)
 from genoval.api.results import Result, provenance
 from genoval.common.arrays import Mask
 from genoval.common.errors import InputError
-from genoval.common.findings import merged_notes
+from genoval.common.findings import Note, merged_notes
 from genoval.common.plain import listed
 from genoval.common.tables import Tables, labelled, stacked
 from genoval.models.components import Components
 from genoval.models.predictand import named_combinations
 from genoval.models.predictor import Predictor
+from genoval.models.sums import stated_combinations, sum_notes
+from genoval.terms.sums import Sums
 from genoval.validation.lr.evidence import Evidence
 from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.question import FocalOptions, Question
 from genoval.validation.lr.run import Source, lr_tables
 from genoval.validation.lr.runs import Runs
 from genoval.validation.lr.table import IntervalOptions
-from genoval.validation.splits import check_same_rows, splits_of
+from genoval.validation.splits import check_same_rows, kept_trait_notes, splits_of
 
 
 def validate(
@@ -31,11 +44,14 @@ def validate(
     remove: Rule | None = None,
     time: str | None = None,
     cutoff: Cutoffs | None = None,
+    remove_traits: Traits | None = None,
     focal: Individuals | Mapping[str, Individuals] | None = None,
     progeny: int | None = None,
     base: Individuals | None = None,
     by: str | None = None,
     effect: str | Sequence[str] | None = None,
+    index: Index | None = None,
+    over: Over | None = None,
     focal_variance: FocalVariance | Mapping[str, FocalVariance] = "data",
     interval: Intervals = "calibrated",
     level: float = 0.95,
@@ -54,6 +70,7 @@ def validate(
     remove: the records that the partial run lacks: a mask, or a rule over the columns of the
         records and the pedigree.
     time, cutoff: instead of `remove`, a column of dates or numbers, and one or more values from which on to remove.
+    remove_traits: only these traits' values are removed from those records. They alone then decide who is focal.
     focal: whose predictions to judge: ids, a mask or a rule, or a dict of those by trait or by effect.
         By default, those who lose all their records (before the next cut-off, if there are several).
     progeny: instead of `focal`, the parents with at least this many recorded progeny, all of them removed.
@@ -61,6 +78,8 @@ def validate(
     by: a column, for statistics within each of its subgroups too.
     effect: the random effects to validate, such as "maternal". By default the total of an individual's
         related effects.
+    index: weights of traits or effects, such as {"y1": 1, "y2": -2.5}. Their sum is validated too, as the trait index.
+    over: a random regression's covariate and the values to sum its curve over, such as {"dim": range(5, 306)}.
     focal_variance: what reliability is relative to: "data", "relationship", "inbreeding", a number, or a dict by trait.
     interval: one or more of "calibrated", "exact", "approx" and "boot". Only the first allows fully for relatives.
     bias_margin, dispersion_margin: the largest faults that do not matter: in genetic SDs, and as a slope's
@@ -73,16 +92,17 @@ def validate(
     asked = FocalOptions(focal=focal, progeny=progeny, base=base, by=by, cluster=cluster, focal_variance=focal_variance)
     if not all(isinstance(name, str) for name in listed(effect)):
         raise InputError("`effect` must be the name of a random effect, or a list of names.")
+    sums = Sums.of(index, over)
     named = all_held(by_name(models), held, variances)
     stated = {name: model_of(item) for name, item in named.items()}
     frames, first = [model.frame for model in stated.values()], next(iter(stated.values()))
     check_same_rows(frames, remove)
-    splits = {name: splits_of(model.frame, remove, time, cutoff) for name, model in stated.items()}
+    splits = {name: splits_of(model.frame, remove, time, cutoff, remove_traits) for name, model in stated.items()}
     # An effect may go by two names, as genetic and direct do.
     effects = {named_combinations(first.design, name)[0].name: name for name in listed(effect)}.values()
     questions = {
-        split.label: [question for name in effects for question in asked.questions(frames, split, name)]
-        or asked.by_default(frames, split)
+        split.label: [question for name in effects for question in asked.questions(frames, split, name, sums)]
+        or asked.by_default(frames, split, sums)
         for split in next(iter(splits.values()))
     }
 
@@ -100,15 +120,26 @@ def validate(
         remove=remove,
         time=time,
         cutoff=cutoff,
+        remove_traits=remove_traits,
         effect=effect,
+        **sums.described,
         **vars(asked),
         **options.described,
         solver=None if solver == "auto" else solver,
     )
     about = [labelled(about_fit(fitted, level), model=name) for name, fitted in fits.items()]
+    described = merged_notes({name: _what_is_validated(own, list(effects), sums) for name, own in fits.items()})
     return Result(
-        "validation", stacked(about + parts), merged_notes({n: own.notes for n, own in fits.items()}) + notes, made
+        "validation", stacked(about + parts), described + kept_trait_notes(first.frame, remove_traits) + notes, made
     )
+
+
+def _what_is_validated(fitted: Fit, effects: list[str], sums: Sums) -> list[Note]:
+    """With the fit's notes, but for those about sums that are not validated here."""
+    frame, unused = fitted.model.frame, ("sum", "total") if sums.over else ("sum",)
+    notes = [note for note, code in zip(fitted.notes, fitted.note_codes, strict=True) if code not in unused]
+    stated = [own for name in effects or [None] for own in stated_combinations(frame, name, sums)] if sums else []
+    return notes + sum_notes(frame, stated, sums)
 
 
 def _evidence(fitted: Fit, removed: Mask, questions: list[Question], seed: int) -> list[Evidence]:

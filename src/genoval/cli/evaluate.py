@@ -17,11 +17,13 @@ from genoval.cli.options import (
     split_options,
 )
 from genoval.cli.score import fit_and_keep, keeping_options
+from genoval.cli.sums import remove_traits_option, sum_options
 
 
 @click.command()
 @data_options
 @split_options
+@remove_traits_option
 @click.option(
     "--focal", metavar="RULE", help="Whose predictions to judge. By default, those who lose all their records."
 )
@@ -35,6 +37,7 @@ from genoval.cli.score import fit_and_keep, keeping_options
 @click.option("--base", metavar="RULE", help="The base group for the bias.")
 @click.option("--by", metavar="COLUMN", help="Also give the statistics within each subgroup.")
 @click.option("--effect", metavar="NAME", multiple=True, help="The random effect to validate, such as maternal.")
+@sum_options
 @click.option("--focal-variance", metavar="CHOICE", help="data, relationship, inbreeding or a number.")
 @interval_options
 @click.option("--cluster", metavar="COLUMN", help="Families, which the bootstrap resamples whole.")
@@ -63,6 +66,7 @@ def validate(**options: Any) -> None:
 
 @click.command()
 @data_options
+@sum_options
 @fit_options
 @crosscheck_option
 @par_options

@@ -16,6 +16,8 @@ CAUTIONS = {
     "zero-variance": ("Heritability", "Skill"),
     "barely-identified": ("Heritability",),
     "total": ("Accuracy", "Reliability"),
+    "sum": ("Accuracy", "Reliability"),
+    "kept-traits": ("Accuracy", "Skill"),
     "divided-individuals": ("Skill",),
     "not-estimable": ("Skill",),
     "no-evident-variance": ("Skill",),

@@ -71,6 +71,11 @@ class Predictand:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @cached_property
+    def summands(self) -> list["Predictand"]:
+        """Of a stated sum, without their weights. Any other is its own."""
+        return [Predictand.of(self.design, own.value, self.ids) for own in self.combination.parts] or [self]
+
     def within(self, rows: Mask | Integers) -> "Predictand":
         return replace(self, ids=self.ids[rows], levels={name: own[:, rows] for name, own in self.levels.items()})
 
@@ -103,6 +108,8 @@ class Predictand:
     def carriers(self, effect: Effect | None = None) -> sparse.csr_array:
         """Observations × individuals: how much of an effect of theirs, by default the leading one, each carries."""
         design, combination = self.design, self.combination
+        if combination.parts:
+            return reduce(add, (abs(own.carriers()) for own in self.summands)).sign()
         if combination.is_total and design.crosses is not None:
             carriers = _indicators(design.cross, len(design.crosses))[:, design.crosses.index.get_indexer(self.ids)]
             carriers = sparse.csr_array(carriers.multiply(design.of_trait(combination.trait)[:, None]))

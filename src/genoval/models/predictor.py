@@ -112,11 +112,24 @@ class Predictor:
         if predictand.is_sum:
             if (key := (predictand.combination.name, *predictand.combination.weights.items())) not in self._errors:
                 everyone = Predictand.of(self.design, predictand.combination)
-                errors = self.direct.error_variances(everyone.target.random, everyone.variances(self.variances))
+                errors = self._errors_of_sums(everyone)
                 self._errors[key] = pd.Series(np.maximum(errors, 0), everyone.ids)
             return self._errors[key][predictand.ids].to_numpy()
         ((name, _, levels, weights),) = predictand.parts
         return np.maximum(self.error_covariances(name) @ weights @ weights, 0)[levels[0]]
+
+    def _errors_of_sums(self, sums: Predictand) -> Floats:
+        assert self.direct is not None
+        prior = sums.variances(self.variances)
+        if isinstance(self.system, WhitenedSystem) or not sums.combination.parts:
+            return self.direct.error_variances(sums.target.random, prior)
+        # The sparse inverse has the entries between terms for the model's own totals alone.
+        units, explained = sparse.eye_array(len(sums), format="csr"), []
+        for span in progress("Reliabilities", spans(len(sums), self.columns_per_block)):
+            block = sums.target.combined(units[span])
+            solution = self.system.solve(self._spread(block, np.eye(len(block))))
+            explained.append(self._random_part(block, solution).diagonal())
+        return prior - np.concatenate(explained)
 
     def reliabilities(self, predictand: Predictand) -> Floats | None:
         if self.direct is None:

@@ -1,5 +1,6 @@
 """The tables and notes that describe one fit."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -74,10 +75,10 @@ def totals(design: Design) -> list[Combination]:
     return [own for own in named_combinations(design) if own.name == TOTAL]
 
 
-def prediction_tables(predictor: Predictor) -> Tables:
+def prediction_tables(predictor: Predictor, sums: Sequence[Combination] = ()) -> Tables:
     parts, design = [], predictor.design
     in_environments = [own for own in by_environment(design) if len(own.weights) > 1]
-    for combination in [*totals(design), *in_environments, *map(Combination.of, design.specification.effects)]:
+    for combination in [*sums, *totals(design), *in_environments, *map(Combination.of, design.specification.effects)]:
         predictand, term = Predictand.of(design, combination), design.term_of(combination.leading)
         table = pd.DataFrame({"trait": combination.trait, "effect": combination.name, "id": predictand.ids}).assign(
             prediction=predictor.predict(predictand.target)[:, 0],

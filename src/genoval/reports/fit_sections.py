@@ -77,9 +77,9 @@ def _reliability(findings: Findings) -> Verdict | None:
     values = findings.tables.get("breeding_values")
     if values is None or values["reliability"].isna().all():
         return None
-    values = (
-        values[values["effect"] == "total"] if values.groupby("model")["effect"].first().eq("total").all() else values
-    )
+    is_total = values["effect"].str.fullmatch("total( over .+)?") | (values["trait"] == "index")
+    if (values["effect"] == "total")[values["trait"] != "index"].groupby(values["model"]).any().all():
+        values = values[is_total]
     keys, lines, means = varying(values), [], []
     for name, rows in cases(values.dropna(subset="reliability"), keys):
         by_records = rows["reliability"].groupby(rows["records"] > 0).agg(["mean", "size"]).iloc[::-1]

@@ -52,12 +52,15 @@ LEGEND = "Dots are estimates and lines their {} intervals. Black ticks are what 
 def subtitle(findings: Findings) -> str:
     table, options = findings.tables["statistics"], findings.provenance.get("options", {})
     focal = extent(table.loc[table["statistic"] == "bias", "n_focal"], 0)
-    split = ""
+    split, lost = (
+        "",
+        f"{joined(np.ravel(options['remove_traits']))} values" if "remove_traits" in options else "records",
+    )
     if "time" in options:
         cutoffs = table["cutoff"].unique() if "cutoff" in table else np.ravel(options.get("cutoff", []))
-        split = f", predicted without the records from {options['time']} {joined(cutoffs)} on"
+        split = f", predicted without the {lost} from {options['time']} {joined(cutoffs)} on"
     elif isinstance(rule := options.get("remove"), str) and not record.UNRECORDED.fullmatch(rule):
-        split = f", predicted without the records where {rule}"
+        split = f", predicted without the {lost} where {rule}"
     effects = [] if set(table["effect"]) <= {"genetic", "total"} else [f"Effects: {joined(table['effect'].unique())}."]
     return " ".join([subject(table), *effects, f"{focal} focal individuals{split}."])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from genoval.common.errors import InputError, some
 from genoval.terms.specification import Effect, Specification, named
@@ -9,6 +10,15 @@ from genoval.terms.specification import Effect, Specification, named
 OWN_ROLES = ("additive", "non-additive", "sire")
 USUAL_NAMES = (None, "genetic", "direct")
 TOTAL = "total"
+
+
+class Summand(NamedTuple):
+    """One part of a stated sum: a weight times a `value` on one trait, which is on the scale of its records."""
+
+    weight: float
+    value: "Combination"
+    covariate: str = ""  # if the value is a curve's weighted mean over some points of this
+    is_contrast: bool = False  # and those weights differ in sign
 
 
 @dataclass(frozen=True)
@@ -19,10 +29,15 @@ class Combination:
     trait: str
     weights: dict[Effect, float]
     environment: int | None = None  # its place among the specification's, if only those records measure it
+    parts: tuple[Summand, ...] = ()  # of an index, or of a sum over a curve
 
     @classmethod
     def of(cls, effect: Effect) -> "Combination":
         return cls(effect.name, effect.trait, {effect: 1.0})
+
+    @property
+    def summands(self) -> tuple[Summand, ...]:
+        return self.parts or (Summand(1.0, self),)
 
     @property
     def leading(self) -> Effect:
@@ -32,16 +47,33 @@ class Combination:
     @property
     def is_total(self) -> bool:
         """Whether it is an individual's whole genetic value, overall or in one environment."""
+        if self.parts:
+            return len({own.value.name for own in self.parts}) == 1 and self.parts[0].value.is_total
         return self.name == TOTAL or self.environment is not None
 
     @property
     def is_slope(self) -> bool:
+        """Whether it has a part that no one record measures."""
+        if self.parts:
+            return any(own.is_contrast or own.value.is_slope for own in self.parts)
         return self.leading.is_slope and not self.is_total
 
     def __str__(self) -> str:
         return " + ".join(
             f"{weight:.4g} × " * bool(weight != 1) + effect.name for effect, weight in self.weights.items()
         ).replace(" + -", " − ")
+
+
+def weighted(trait: str, parts: list[Summand]) -> Combination:
+    """It is named after its parts, if they are one effect on several traits."""
+    weights: dict[Effect, float] = {}
+    for part in sorted(parts, key=lambda own: own.value.leading.role not in OWN_ROLES):
+        for effect, weight in part.value.weights.items():
+            weights[effect] = weights.get(effect, 0.0) + part.weight * weight
+    first, is_alike = parts[0].value, len({own.value.name for own in parts}) == 1
+    covariates = " and ".join(dict.fromkeys(own.covariate for own in parts if own.covariate))
+    name = (first.name if is_alike else TOTAL) + f" over {covariates}" * bool(covariates)
+    return Combination(name, trait, weights, first.environment if is_alike else None, tuple(parts))
 
 
 def combinations(

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from genoval.common.arrays import Mask
-from genoval.common.errors import InputError, some
+from genoval.common.errors import InputError, check_choice, some
+from genoval.common.findings import Note
 from genoval.common.ids import as_ids
 from genoval.common.plain import listed
 from genoval.models.frame import ModelFrame
@@ -21,9 +22,15 @@ class Split:
     removed: Mask
     cohort: Mask
     label: str = ""
+    of_traits: Mask | bool = True  # the observations of the traits that can be removed
+
+    @property
+    def kept(self) -> Mask:
+        """Of the traits that can be removed. The others have no say in who counts as new."""
+        return ~self.removed & self.of_traits
 
 
-def splits_of(frame: ModelFrame, remove: Any, time: str | None, cutoff: Any) -> list[Split]:
+def splits_of(frame: ModelFrame, remove: Any, time: str | None, cutoff: Any, traits: Any = None) -> list[Split]:
     """One split for a `remove` rule, or one for each cut-off in the `time` column."""
     cutoff = listed(cutoff) or None
     if (remove is None) == (cutoff is None) or (time is None) != (cutoff is None):
@@ -39,9 +46,34 @@ def splits_of(frame: ModelFrame, remove: Any, time: str | None, cutoff: Any) -> 
             Split(times >= start, (times >= start) & (times < end), label)
             for (label, start), end in zip(limits.items(), ends, strict=True)
         ]
+    if traits is not None:
+        rows = of_traits(frame, traits)
+        splits = [Split(own.removed & rows, own.cohort & rows, own.label, rows) for own in splits]
     for split in splits:
         check_split(frame, split.removed, f"The cut-off {split.label}" if split.label else "The rule in `remove`")
     return splits
+
+
+def of_traits(frame: ModelFrame, traits: Any) -> Mask:
+    """The observations of the traits in `remove_traits`: by default, all."""
+    known = frame.design.traits
+    names = known if traits is None else listed(traits)
+    if not names:
+        raise InputError(f"`remove_traits` is empty. Name some of {some(known, 20)}, or leave it out.")
+    for name in names:
+        check_choice("trait in `remove_traits`:", name, known)
+    return np.isin(frame.design.trait, [known.index(name) for name in names])
+
+
+def kept_trait_notes(frame: ModelFrame, traits: Any) -> list[Note]:
+    kept = [name for name in frame.design.traits if name not in listed(traits)]
+    if traits is None or not kept:
+        return []
+    text = (
+        f"Only the values of {' and '.join(dict.fromkeys(listed(traits)))} were removed. Those of {' and '.join(kept)} "
+        "were kept, so the results are for individuals that have such records."
+    )
+    return [Note(text, "kept-traits")]
 
 
 def check_same_rows(frames: list[ModelFrame], remove: Any) -> None:

@@ -13,6 +13,7 @@ from genoval.common.arrays import Floats
 from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.intervals import Interval, Test, against_draws
 from genoval.validation.lr.moments import centred
+from genoval.validation.lr.phenotypes import why_unmeasured
 from genoval.validation.lr.statistics import FEWEST_FOCAL
 
 COMBINED_DRAWS = 4000  # each draw of true values is paired with several of β and of the variance
@@ -30,7 +31,7 @@ class Accuracy(NamedTuple):
 class Recalibration(NamedTuple):
     """The level and slope that the removed records choose. The true values are expected at w + Jβ̂."""
 
-    columns: Floats  # T
+    columns: Floats  # T, as each exposure takes it into the removed records
     effects: Floats  # J
     coefficients: Floats  # β̂
     covariance: Floats
@@ -39,34 +40,39 @@ class Recalibration(NamedTuple):
 
 def recalibration(focal: Focal, predictions: Floats) -> Recalibration | str:
     """Or the reason why there is none."""
-    whole, exposure, p = focal.runs.whole, focal.exposure, centred(predictions)
-    count = np.count_nonzero(exposure.sum(axis=0))
-    if focal.values.combination.is_slope:
-        return "A record does not measure a slope."
+    whole, p, combination = focal.runs.whole, centred(predictions), focal.values.combination
+    counts = [np.count_nonzero(own.matrix.sum(axis=0)) for own in focal.exposures[: len(combination.summands)]]
+    if combination.is_slope:
+        return why_unmeasured(combination)
     if why := focal.undefined.get("accuracy"):
         return why
-    if count < FEWEST_FOCAL:
-        return f"Only {count} focal individuals have a removed record of this trait, of their own or of their progeny."
+    if (count := min(counts)) < FEWEST_FOCAL:
+        part = combination.summands[counts.index(count)].value
+        what = f"for {part.trait}'s {part.name} effect in the index" if len(counts) > 1 else "of this trait"
+        return f"Only {count} focal individuals have a removed record {what}, of their own or of their progeny."
     if not p.any():
         return "The predictions do not vary among the focal individuals."
-    p = p / p.std()
-    T = np.column_stack([np.ones(len(p)), p])
-    W = exposure @ T
+    T, entering = _regressors(focal, p)
+    W = sum(own.matrix @ columns for own, columns in zip(focal.exposures, entering, strict=True))
     solution = whole.system.solve(W)
     information = W.T @ solution.projected
     most = np.einsum("ij,ij->j", W, whole.design.residual.precision(whole.variances.residual) @ W)
     covariance = _covariance_of_estimable(information, most)
-    if not covariance[1, 1] > 0:
+    if not (covariance.diagonal()[len(counts) :] > 0).all():
+        if len(counts) > 1:
+            return "The removed records cannot tell the parts of the index from each other and from the fixed effects."
         return "The fixed effects of the removed records absorb the differences between the focal individuals."
     coefficients = covariance @ (W.T @ whole.system.solution.projected[:, 0])
-    return Recalibration(T, T - whole.predict(focal.values.target, solution), coefficients, covariance, int(count))
+    return Recalibration(
+        entering, T - whole.predict(focal.values.target, solution), coefficients, covariance, int(count)
+    )
 
 
 def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
     """Or the reason why there is none."""
     if isinstance(found := recalibration(focal, predictions), str):
         return found
-    T, J, coefficients, covariance, count = found
+    entering, J, coefficients, covariance, count = found
     p = centred(predictions) / predictions.std()
     gain = p @ J / len(p)  # what a unit of each β adds to the covariance of p with the true values
     own, draws, variance = focal.sample(), focal.draws, focal.variance_given_data
@@ -81,7 +87,8 @@ def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
     limits = np.quantile(drawn, [0.5 - level / 2, 0.5 + level / 2]).clip(-1, 1)
 
     updated = own.partial[:, None] + draws.whole - draws.partial
-    expected = p @ updated / len(p) + gain @ covariance @ (T.T @ draws.scores)
+    scores = sum(columns.T @ draws.scores[:, :, place] for place, columns in enumerate(entering))
+    expected = p @ updated / len(p) + gain @ covariance @ scores
     test = against_draws(estimate, expected / np.sqrt(focal.variances_after(updated)))
     chance = ndtri(0.5 + level / 2) * np.sqrt(drawn.var() + 1 / (count - 1))
     return Accuracy(
@@ -93,11 +100,32 @@ def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
     )
 
 
+def _regressors(focal: Focal, predictions: Floats) -> tuple[Floats, Floats]:
+    """T, whose columns are each summand's level and then each one's slope; and the same for each exposure.
+
+    Each part of an index has its own β, so that one trait's records cannot vouch for another's predictions.
+    """
+    summands, partial = focal.values.combination.summands, focal.runs.partial
+    count, is_stated = len(summands), bool(focal.values.combination.parts)
+    T = np.zeros((len(predictions), 2 * count))
+    entering = np.zeros((len(focal.exposures), *T.shape))
+    for place, exposure in enumerate(focal.exposures):
+        own = centred(partial.predict(exposure.values.target)[:, 0]) if is_stated else predictions
+        level, slope, summand = exposure.summand, count + exposure.summand, summands[exposure.summand]
+        if place < count:
+            T[:, level], T[:, slope] = summand.weight, summand.weight * own
+            entering[place, :, level] = 1
+        if place >= count or not summand.covariate:
+            entering[place, :, slope] = own
+    return T, entering
+
+
 def _covariance_of_estimable(information: Floats, most: Floats) -> Floats:
-    """The inverse, with zeros for a level or a slope that the fixed effects absorb."""
-    kept = information.diagonal() > ALIASED * most
-    if kept.all() and np.linalg.det(information) / information[0, 0] < ALIASED * most[1]:
-        kept[1] = False
-    covariance = np.zeros((2, 2))
+    """The inverse, with zeros for a level or a slope that the fixed effects and the earlier ones absorb."""
+    kept, left = np.zeros(len(most), dtype=bool), information
+    for place in range(len(most)):
+        if left[place, place] > ALIASED * most[place]:
+            kept[place], left = True, left - np.outer(left[:, place], left[place]) / left[place, place]
+    covariance = np.zeros_like(information)
     covariance[np.ix_(kept, kept)] = np.linalg.inv(information[np.ix_(kept, kept)])
     return covariance

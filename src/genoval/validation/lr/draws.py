@@ -19,7 +19,7 @@ class Draws:
     whole: Floats  # w°
     partial: Floats  # p°
     adjusted: Floats  # y*°, NaN without a removed record
-    scores: Floats  # E′Py°, where E says how the individuals enter the removed records
+    scores: Floats  # E′Py°, with a layer for each exposure E of the removed records to the individuals
 
     def rows(self, rows: Mask) -> "Draws":
         return Draws(*(getattr(self, own.name)[rows] for own in fields(self)))

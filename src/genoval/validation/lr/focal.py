@@ -12,11 +12,13 @@ from genoval.common.findings import Note
 from genoval.common.progress import progress
 from genoval.linalg.dense_blocks import spans
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import Predictand, Target, named_combinations
+from genoval.models.predictand import Predictand, Target
 from genoval.models.solvers.system import Solution
 from genoval.models.solvers.whitened import WhitenedSystem
+from genoval.models.sums import stated_combinations
 from genoval.validation.comparison import draw_count
 from genoval.validation.lr.draws import Draws
+from genoval.validation.lr.exposure import Exposure, exposures
 from genoval.validation.lr.intervals import SamplingMoments, Test, against_draws
 from genoval.validation.lr.moments import DrawnTraces, ExactTraces, centred
 from genoval.validation.lr.phenotypes import AdjustedPhenotypes
@@ -35,7 +37,7 @@ QUICKLY_EXACT, DENSE_EXACT, EXACT_WORK = 500, 10_000, 3e7
 class Focal:
     runs: Runs
     values: Predictand
-    exposure: sparse.csr_array  # observations × individuals: how much of each one's value the removed records carry
+    exposures: list[Exposure]
     base: Predictand | None = None
     variance_choice: str | float = "data"
     seed: int = 0
@@ -46,16 +48,25 @@ class Focal:
         """One for each question. They share their draws of y."""
         found, design = [], runs.whole.design
         for question in questions:
-            (combination,) = (c for c in named_combinations(design, question.effect) if c.trait == question.trait)
+            stated = stated_combinations(frame, question.effect, question.sums)
+            (combination,) = (own for own in stated if own.trait == question.trait)
             values = Predictand.of(design, combination, question.ids)
             base = None if question.base is None else Predictand.of(design, combination, question.base)
-            found.append(cls(runs, values, _exposure(frame, values, runs.removed), base, question.focal_variance, seed))
+            found.append(cls(runs, values, exposures(frame, values, runs.removed), base, question.focal_variance, seed))
         return [replace(own, drawn=drawn) for own, drawn in zip(found, _simulate(found), strict=True)]
 
     def within(self, rows: Mask) -> "Focal":
         return replace(
-            self, values=self.values.within(rows), exposure=self.exposure[:, rows], drawn=self.draws.rows(rows)
+            self,
+            values=self.values.within(rows),
+            exposures=[own.within(rows) for own in self.exposures],
+            drawn=self.draws.rows(rows),
         )
+
+    @property
+    def exposure(self) -> sparse.csr_array:
+        """Observations × individuals: how much of each one's value the removed records carry. Not for an index."""
+        return self.exposures[0].matrix
 
     @property
     def draws(self) -> Draws:
@@ -203,8 +214,9 @@ class Focal:
         if whole.estimation:
             terms = {effect: whole.design.term_of(effect).stated for effect in combination.weights}
             return all(whole.estimation.is_at_boundary(t.name).diagonal()[t.effects.index(e)] for e, t in terms.items())
-        trait = whole.design.traits.index(combination.leading.trait)
-        residual = whole.variances.residual[trait, trait] / whole.design.weights.mean()
+        residuals = whole.variances.residual.diagonal() / whole.design.weights.mean()
+        traits = whole.design.traits
+        residual = sum(own.weight**2 * residuals[traits.index(own.value.trait)] for own in combination.summands)
         return not combination.is_slope and self.mean_variance < 1e-5 * residual
 
     def sample(self, solutions: tuple[Solution, Solution] | None = None) -> Sample:
@@ -279,19 +291,6 @@ class Focal:
         return notes
 
 
-def _exposure(frame: ModelFrame, values: Predictand, removed: Mask) -> sparse.csr_array:
-    """A record carries its own individual's value or, if that one is not focal, half of each focal parent's."""
-    exposure, leading = sparse.csr_array(abs(values.carriers())), values.combination.leading
-    is_open = removed & values.design.of_trait(leading.trait) & (np.diff(exposure.indptr) == 0)
-    for parents in frame.records.parents.values() if leading.role == "additive" and is_open.any() else ():
-        rows = np.flatnonzero(is_open)
-        columns = values.ids.get_indexer(parents[values.design.record[rows]])
-        exposure += sparse.csr_array(
-            (np.full((has := columns >= 0).sum(), 0.5), (rows[has], columns[has])), exposure.shape
-        )
-    return sparse.diags_array(removed.astype(float)).tocsr() @ exposure
-
-
 def _simulate(focals: list[Focal]) -> list[Draws]:
     runs, random, blocks = focals[0].runs, np.random.default_rng([focals[0].seed, 1]), list[list[Draws]]()
     whole, count = runs.whole, draw_count(len(runs.whole.design))
@@ -306,5 +305,6 @@ def _simulate(focals: list[Focal]) -> list[Draws]:
                 adjusted[phenotypes.recorded] = whole.predict(phenotypes.target, of_whole)
             truth = np.sum([rows @ effects[name] for name, rows in target.random.items()], axis=0)
             predictions = whole.predict(target, of_whole), runs.partial.predict(target, of_partial)
-            blocks[-1].append(Draws(truth, *predictions, adjusted, focal.exposure.T @ of_whole.projected))
+            scores = np.stack([own.matrix.T @ of_whole.projected for own in focal.exposures], axis=2)
+            blocks[-1].append(Draws(truth, *predictions, adjusted, scores))
     return [Draws.joined(list(own)) for own in zip(*blocks, strict=True)]

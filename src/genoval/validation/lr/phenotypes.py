@@ -9,10 +9,16 @@ from scipy import sparse
 from genoval.common.arrays import Floats, Mask
 from genoval.models.design import Variances
 from genoval.models.predictand import Predictand, Target
+from genoval.terms.combination import Combination
 from genoval.validation.lr.statistics import FEWEST_FOCAL
 
 # Subtracting an individual's own environment would take part of its genetic value along.
 ENVIRONMENTS = dict.fromkeys(("additive", "non-additive", "sire"), "permanent") | {"maternal": "maternal environment"}
+
+
+def why_unmeasured(slope: Combination) -> str:
+    is_contrast = any(own.is_contrast for own in slope.parts)
+    return f"A record does not measure {'a difference between points of a curve' if is_contrast else 'a slope'}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +32,15 @@ class AdjustedPhenotypes:
 
     @cached_property
     def _averaging(self) -> sparse.csr_array:
-        own = self.focal.carriers().T @ sparse.diags_array((self.removed & self.informative).astype(float))
-        return sparse.csr_array(sparse.diags_array(1 / np.maximum(own.sum(axis=1), 1)) @ own)
+        """For a stated sum, the same sum of its parts' means, for those who have a record of each."""
+        usable, means = sparse.diags_array((self.removed & self.informative).astype(float)), []
+        for part, values in zip(self.focal.combination.summands, self.focal.summands, strict=True):
+            own = values.carriers().T @ usable
+            means.append(sparse.csr_array(sparse.diags_array(part.weight / np.maximum(own.sum(axis=1), 1)) @ own))
+        if len(means) == 1:
+            return means[0]
+        has_all = np.all([np.diff(own.indptr) > 0 for own in means], axis=0)
+        return sparse.csr_array(sparse.diags_array(has_all.astype(float)) @ sum(means))
 
     @property
     def recorded(self) -> Mask:
@@ -35,8 +48,9 @@ class AdjustedPhenotypes:
 
     @cached_property
     def environments(self) -> list[str]:
-        role = ENVIRONMENTS.get(self.focal.combination.leading.role)
-        return [name for name, term in self.focal.design.terms.items() if term.effects[0].role == role]
+        roles = {ENVIRONMENTS.get(own.value.leading.role) for own in self.focal.combination.summands}
+        terms = self.focal.design.terms
+        return [name for name, term in terms.items() if term.effects[0].role in roles and name not in self.focal.levels]
 
     @cached_property
     def averaging(self) -> sparse.csr_array:
@@ -74,12 +88,13 @@ class AdjustedPhenotypes:
     @cached_property
     def why_undefined(self) -> str:
         if self.focal.combination.is_slope:
-            return "A record does not measure a slope."
+            return why_unmeasured(self.focal.combination)
         if self.recorded.sum() < FEWEST_FOCAL:
-            return f"Too few focal individuals ({self.recorded.sum()}) have a removed record of their own."
+            each = " for every part of the index" * (len(self.focal.summands) > 1)
+            return f"Too few focal individuals ({self.recorded.sum()}) have a removed record of their own{each}."
         if self._noise[1]:
             return (
                 "Focal individuals keep records in the partial data, so their adjusted phenotypes share "
-                "errors with the predictions. Remove all of their records to get it."
+                "errors with the predictions. Remove all of their records, of every trait, to get it."
             )
         return ""

@@ -13,12 +13,14 @@ from genoval.common.errors import InputError, check_choice, some
 from genoval.common.ids import as_ids, locate
 from genoval.common.plain import listed
 from genoval.models.frame import ModelFrame
-from genoval.models.predictand import by_environment, predictands
+from genoval.models.predictand import Predictand, by_environment, predictands
 from genoval.models.records import Records, check_aligned
+from genoval.models.sums import stated_combinations
 from genoval.relationships.single_step import SingleStepRelationship
 from genoval.terms.combination import TOTAL
 from genoval.terms.expressions import column
 from genoval.terms.rules import apply_rule
+from genoval.terms.sums import INDEX, Sums
 from genoval.validation.lr.statistics import FEWEST_FOCAL
 from genoval.validation.splits import Split
 
@@ -42,6 +44,7 @@ class Question:
     clusters: Integers | None = None
     subgroups: dict[str, Mask] = field(default_factory=dict)
     number_from: str = ""  # the rule by which a number in `focal_variance` was worked out
+    sums: Sums = field(default_factory=Sums)
 
     @property
     def variance_source(self) -> str:
@@ -78,8 +81,8 @@ def _labels(by_id: pd.Series, ids: pd.Index, option: str) -> pd.Index:
     return as_ids(labels)
 
 
-def losing_all_records(carriers: sparse.csr_array, removed: Mask) -> Mask:
-    lost, kept = (abs(carriers).T @ rows.astype(float) for rows in (removed, ~removed))
+def losing_all_records(carriers: sparse.csr_array, removed: Mask, of_traits: Mask | bool = True) -> Mask:
+    lost, kept = (abs(carriers).T @ rows.astype(float) for rows in (removed, ~removed & of_traits))
     return (lost > 0) & (kept == 0)
 
 
@@ -90,7 +93,7 @@ def proven_parents(frame: ModelFrame, split: Split, fewest: int) -> pd.Index:
     found = []
     for own in (parents[frame.design.record] for parents in frame.records.parents.values()):
         counts = pd.Series(frame.ids[split.cohort]).groupby(own[split.cohort].to_numpy()).nunique()
-        found += counts.index[(counts >= fewest) & ~counts.index.isin(own[~split.removed])].tolist()
+        found += counts.index[(counts >= fewest) & ~counts.index.isin(own[split.kept])].tolist()
     return as_ids(found).unique()
 
 
@@ -134,8 +137,10 @@ class FocalOptions:
     cluster: str | pd.Series | None = None
     focal_variance: Any = None
 
-    def by_default(self, frames: list[ModelFrame], split: Split) -> list[Question]:
+    def by_default(self, frames: list[ModelFrame], split: Split, sums: Sums) -> list[Question]:
         """About the genetic value: overall, and in each environment that has enough focal individuals."""
+        if sums:
+            return self.questions(frames, split, None, sums)
         by_model = [dict.fromkeys(own.name for own in by_environment(frame.design)) for frame in frames]
         shared = [name for name in by_model[0] if all(name in own for own in by_model)]
         found, errors = [], []
@@ -148,19 +153,22 @@ class FocalOptions:
             raise InputError(str(errors[0]))
         return found
 
-    def questions(self, frames: list[ModelFrame], split: Split, effect: str | None) -> list[Question]:
-        """One for each trait that has the effect. The first model's records decide who is meant."""
-        frame, records = frames[0], frames[0].records
-        self._check(frames)
+    def questions(
+        self, frames: list[ModelFrame], split: Split, effect: str | None, sums: Sums | None = None
+    ) -> list[Question]:
+        """One for each trait that has the effect, and for an index. The first model's records decide who is meant."""
+        frame, records, sums = frames[0], frames[0].records, sums or Sums()
+        self._check(frames, sums)
+        stated = [stated_combinations(own, effect, sums) for own in frames]
         wanted = predictands(frame.design, effect)
         predicted = [predictands(f.design, effect)[0].ids for f in frames]
-        base = None if self.base is None else chosen_ids(self.base, records, predicted, "`base`")
-        if base is not None and base.empty:
-            raise InputError("`base` picks 0 individuals that every model predicts. Choose others.")
+        base = self._base(records, predicted)
         if self.progeny is None:
             carriers: sparse.csr_array = sum(abs(own.carriers()) for own in wanted)
             is_in_cohort = carriers.T @ split.cohort.astype(float) > 0
-            usual = _among(predicted[0][losing_all_records(carriers, split.removed) & is_in_cohort], predicted)
+            usual = _among(
+                predicted[0][losing_all_records(carriers, split.removed, split.of_traits) & is_in_cohort], predicted
+            )
         else:
             usual = _among(proven_parents(frame, split, self.progeny), predicted)
         labels = [
@@ -168,7 +176,11 @@ class FocalOptions:
             for own, option in ((self.by, "`by`"), (self.cluster, "`cluster`"))
         ]
         questions = []
-        for name, trait in ((own.combination.name, own.combination.trait) for own in wanted):
+        for combination in stated[0]:
+            name, trait = combination.name.partition(" over ")[0], combination.trait
+            if sums.index and trait == INDEX:  # it comes last, and may have an effect that some individuals lack
+                predicted = [Predictand.of(f.design, own[-1]).ids for f, own in zip(frames, stated, strict=True)]
+                usual, base = _among(usual, predicted), self._base(records, predicted)
             choice = _own(self.focal, trait, name)
             ids = usual if choice is None else chosen_ids(choice, records, predicted, "`focal`")
             if len(ids) < FEWEST_FOCAL:
@@ -179,17 +191,30 @@ class FocalOptions:
                     "`focal` (--focal)."
                 )
             variance = _checked_variance(_own(self.focal_variance, trait, name))
-            question = Question(effect, trait, ids, variance, base, subgroups=genotyped_apart(frames, ids))
+            question = Question(effect, trait, ids, variance, base, subgroups=genotyped_apart(frames, ids), sums=sums)
             questions.append(question.divided(*labels))
         return questions
 
-    def _check(self, frames: list[ModelFrame]) -> None:
+    def _base(self, records: Records, predicted: list[pd.Index]) -> pd.Index | None:
+        base = None if self.base is None else chosen_ids(self.base, records, predicted, "`base`")
+        if base is not None and base.empty:
+            raise InputError("`base` picks 0 individuals that every model predicts. Choose others.")
+        return base
+
+    def _check(self, frames: list[ModelFrame], sums: Sums) -> None:
         specification = frames[0].specification
         if any(set(other.design.traits) != set(specification.traits) for other in frames):
             raise InputError("Models that are validated together must have the same traits. Validate them one by one.")
         if self.focal is not None and self.progeny is not None:
             raise InputError("Give either `focal` or `progeny`, not both.")
-        known = sorted({TOTAL, *specification.traits, *(effect.name for effect in specification.effects)})
+        known = sorted(
+            {
+                TOTAL,
+                *[INDEX] * bool(sums.index),
+                *specification.traits,
+                *(effect.name for effect in specification.effects),
+            }
+        )
         for option in (self.focal, self.focal_variance):
             for key in option if isinstance(option, Mapping) else ():
                 check_choice("trait or effect", key, known)
