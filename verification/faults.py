@@ -29,14 +29,14 @@ class Fault(NamedTuple):
 FAULTS = {
     "parents-share-level-0": Fault(
         "terms/formula.py",
-        'if holder in ("sire", "dam"))',
-        'if holder in ("sire",))',
+        'self._holder(name) in ("sire", "dam"))',
+        'self._holder(name) in ("sire",))',
         "models/test_records.py models/test_model_input.py",
     ),
     "double-bar-correlates": Fault(
-        "terms/formula.py",
-        'if bar == "|" else',
-        'if "|" in bar else',
+        "terms/syntax.py",
+        'is_diagonal=bar == "||"',
+        'is_diagonal=bar == "|||"',
         "models/test_model_input.py",
     ),
     "code-blanks-covariates": Fault(
@@ -52,7 +52,7 @@ FAULTS = {
         "terms/test_rule_order.py",
     ),
     "slopes-cubed": Fault(
-        "models/frame.py",
+        "models/carriers.py",
         "product = product * self.values[factor].to_numpy()",
         "product = product * self.values[factor].to_numpy() ** 3",
         "models/test_solvers.py",
@@ -79,8 +79,8 @@ FAULTS = {
     ),
     "weights-sign-in-likelihood": Fault(
         "models/residual.py",
-        "- np.log(self.weights).sum()",
-        "+ np.log(self.weights).sum()",
+        "blocks - np.log(self.weights).sum()",
+        "blocks + np.log(self.weights).sum()",
         "models/test_solvers.py",
         "textbook",
     ),
