@@ -71,7 +71,7 @@ def test_pure_noise_gives_a_flagged_zero_and_says_why_statistics_are_missing(sol
     assert result.heritability["estimate"][0] == 0
     assert any("estimated as zero" in note for note in result.notes)
     undefined = result.statistics[result.statistics["estimate"].isna()]
-    assert len(undefined) == 4 and undefined["note"].str.contains("is zero").all()
+    assert len(undefined) == 5 and undefined["note"].str.contains("is zero").all()
     given = gv.validate(
         gv.Model("y ~ sex", noise, relationship=A), remove="generation == 3", variances=result.variances
     )
