@@ -1,5 +1,6 @@
 """Each scenario breeds one population, validates it by the public calls, and gives the result with the true values."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from breeding import Programme
 import genoval as gv
 
 MARKERS, SMALL = 5000, {"size": 160, "generations": 4}
+TINY = {"size": 100, "generations": 3}
 
 
 def additive(table, **options):
@@ -111,6 +113,51 @@ def binary(random):
     return validated(herd.table.assign(y=1 * (herd.y > 0.5)), additive(herd.table), herd.true, "threshold(y) ~ 1")
 
 
+def correlated_values(herd, correlation):
+    """Of a second trait on the same QTL, with the same genetic variance in the base population."""
+    frequencies = herd.frequencies[herd.is_qtl]
+    weights, first, other = (
+        2 * frequencies * (1 - frequencies),
+        herd.effects,
+        herd.random.normal(size=len(herd.effects)),
+    )
+    other -= first * (weights * first @ other) / (weights @ first**2)
+    other *= np.sqrt(herd.heritability / (weights @ other**2))
+    return (herd.calls[:, herd.is_qtl] - 2 * frequencies) @ (correlation * first + np.sqrt(1 - correlation**2) * other)
+
+
+def known(*rows):
+    return pd.DataFrame(rows, columns=["component", "trait", "with_trait", "estimate"])
+
+
+def of_trait(result, trait):
+    tables = {
+        name: result.tables[name].query("trait == @trait", local_dict={"trait": trait})
+        for name in ("statistics", "breeding_values")
+    }
+    return replace(result, tables=tables)
+
+
+def two_traits(random, is_index, selected=False, swapped=0):
+    """An index, or the second trait with the first kept. Their genetic correlation is 0.5, and the residual one 0.3."""
+    herd = Programme(random, "pedigree" if selected else None, **TINY)
+    second, order = correlated_values(herd, 0.5), herd.swapped(swapped)
+    y2 = second + 0.3 * (herd.y - herd.true) + herd.noise(len(second), 0.7 * (1 - 0.3**2))
+    variances = known(
+        *(
+            (name, a, b, size * (1 if a == b else r))
+            for name, size, r in (("genetic", 0.3, 0.5), ("residual", 0.7, 0.3))
+            for a, b in (("y", "y"), ("y", "y2"), ("y2", "y2"))
+        )
+    )
+    records, true = herd.table.assign(y=herd.y[order], y2=y2[order]), herd.true - 2.5 * second if is_index else second
+    options = {"index": {"y": 1, "y2": -2.5}} if is_index else {"remove_traits": "y2"}
+    result, true = validated(
+        records, additive(records), true[order], "cbind(y, y2) ~ 1", variances=variances, **options
+    )
+    return of_trait(result, "index" if is_index else "y2"), true
+
+
 # Name -> whether the model is right, the width that the prototype had, and the scenario. A name is its seed.
 pedigree, genomic = partial(last_generation, kind="pedigree"), partial(last_generation, kind="genomic")
 SCENARIOS = {
@@ -130,6 +177,10 @@ SCENARIOS = {
     "15 sires, all swapped": (False, None, partial(sires, count=15, swapped=True)),
     "40 sires, all swapped": (False, None, partial(sires, count=40, swapped=True)),
     "first litter kept": (True, None, first_litter_kept),
+    "a correlated trait kept": (True, None, partial(two_traits, is_index=False)),
+    "a correlated trait kept, all swapped": (False, None, partial(two_traits, is_index=False, swapped=1)),
+    "an index": (True, None, partial(two_traits, is_index=True)),
+    "an index, all swapped": (False, None, partial(two_traits, is_index=True, swapped=1)),
     "two kernels": (True, None, two_kernels),
     "two kernels, all swapped": (False, None, partial(two_kernels, swapped=1)),
     "new contemporary groups": (True, None, new_groups),
