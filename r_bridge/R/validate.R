@@ -70,7 +70,7 @@ gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, 
 #' coef(gv_cv(model, folds = 2, by = herd))
 #' @export
 gv_holdout <- function(models, remove, time, cutoff, fraction, by, repeats, level, variances, held, solver, seed,
-                       dispersion_margin) {
+                       dispersion_margin, remove_traits) {
   call_with_rules("holdout", models, supplied(except = c(RULES, COLUMN_OPTIONS)))
 }
 

@@ -18,7 +18,8 @@ gv_holdout(
   held,
   solver,
   seed,
-  dispersion_margin
+  dispersion_margin,
+  remove_traits
 )
 
 gv_cv(
@@ -63,6 +64,8 @@ estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$varian
 \item{seed}{For all random draws. R's own seed plays no part.}
 
 \item{dispersion_margin}{How far the slope of phenotypes on predictions may be from 1 without mattering.}
+
+\item{remove_traits}{Only these traits' values are removed from those records, and the others kept.}
 
 \item{folds}{How many folds to deal at random; or the name of a column, or a label for each record.}
 }

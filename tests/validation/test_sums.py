@@ -165,6 +165,27 @@ def test_a_removal_by_trait_is_a_separate_fit_without_those_values():
     assert "share errors" in row(result, "predictivity", "y2")["note"] and "y1 were kept" in verdicts(result)[0]
 
 
+def test_a_held_out_trait_is_predicted_from_the_kept_one_and_the_errors_that_they_share():
+    removed = np.outer(TRAITS.records.eval(YOUNG), [False, True]).ravel()
+    whole, partial = (Textbook(TRAITS, variances_of(TRAITS), rows) for rows in (slice(None), ~removed))
+    Py = partial.P @ partial.y
+    X = np.kron(pd.get_dummies(TRAITS.records["sex"]), np.eye(2))
+    fixed = np.linalg.lstsq(X[~removed], partial.y - partial.V @ Py, rcond=None)[0]
+    expected = X[removed] @ fixed + whole.V[np.ix_(removed, ~removed)] @ Py
+    result = gv.holdout(TRAITS, remove=YOUNG, remove_traits="y2", variances=given(TRAITS))
+    found = result.predictions
+    assert_allclose(found["prediction"], expected, 0, 1e-8)
+    assert_allclose(found["prediction"] - found["fixed"], found["breeding_value"], 0, 1e-8)
+    assert set(result.metrics["trait"]) == {"y2"} and "y1 were kept" in verdicts(result)[0]
+
+
+def test_a_fraction_is_of_the_records_that_have_the_trait():
+    records = TRAITS.records.assign(y2=TRAITS.records["y2"].where(TRAITS.records["id"] % 4 == 0))
+    model = gv.Model(TRAITS.formula, records, relationship=A)
+    result = gv.holdout(model, fraction=0.5, remove_traits="y2", variances=given(TRAITS))
+    assert result.predictions["trait"].tolist() == ["y2"] * 20
+
+
 def test_young_sires_are_those_whose_progeny_keep_no_record_of_the_removed_traits():
     result = gv.validate(TRAITS, remove=YOUNG, remove_traits="y2", progeny=4, variances=given(TRAITS))
     assert set(result.breeding_values.query("focal")["id"]) >= set(ANIMALS.query(YOUNG)["sire"].astype(str).mode())
@@ -180,6 +201,8 @@ def test_either_trait_of_a_threshold_model_can_be_removed(trait):
     # The partial run has the whole run's working weights, and a fit of its own has others.
     assert partial.corr(wide(model, blanked, "trait")[trait]) > 0.995
     assert np.isfinite(row(result, "accuracy", trait)["estimate"]) and row(result, "bias", trait)["n_focal"] == 40
+    held = gv.holdout(model, remove=YOUNG, remove_traits=trait, variances=given(model)).predictions.set_index("id")
+    assert_allclose(held["breeding_value"], wide(model, blanked, "trait")[trait][held.index], 0, 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -226,10 +249,15 @@ JOBS = [
     ("validate", "traits", "--index y1=1,y2=-2.5", {"index": INDEX}),
     ("validate", "traits", "--remove-traits y2", {"remove_traits": ["y2"]}),
     ("validate", "curve", "--over dim=5:305", {"over": {"dim": DAYS}}),
+    ("holdout", "traits", "--remove-traits y2", {"remove_traits": ["y2"]}),
     ("fit", "traits", "--index y1=1 --index y2=-2.5", {"index": INDEX}),
     ("fit", "curve", "--over dim=280,60@-1", {"over": {"dim": {280: 1, 60: -1}}}),
 ]
-TABLES = {"validate": ("statistics", "estimate"), "fit": ("breeding_values", "prediction")}
+TABLES = {
+    "holdout": ("predictions", "prediction"),
+    "validate": ("statistics", "estimate"),
+    "fit": ("breeding_values", "prediction"),
+}
 MODELS = {"traits": TRAITS, "curve": CURVE}
 
 

@@ -29,4 +29,6 @@ test_that("one trait is removed and the other kept", {
   blanked <- gv_fit(cbind(y, x) ~ sex, transform(records, y = ifelse(year == 2022, NA, y)), A, variances = among)
   lr <- gv_validate(traits, remove = year == 2022, remove_traits = "y", variances = among)
   expect_equal(of(lr, "y", "partial"), of(blanked, "y", "prediction"))
+  held <- gv_holdout(traits, remove = year == 2022, remove_traits = "y", variances = among)$predictions
+  expect_equal(held$breeding_value, unname(predict(blanked, ids = held$id)[, 1]))
 })

@@ -6,12 +6,14 @@ from typing import Any
 
 from genoval.api.fit import all_held, by_name
 from genoval.api.model import Models, given_variances, model_of, scale_of
-from genoval.api.options import Cutoffs, Folds, GivenVariances, Rule, Solver
+from genoval.api.options import Cutoffs, Folds, GivenVariances, Rule, Solver, Traits
 from genoval.api.results import Result, provenance
 from genoval.common.findings import merged_notes
 from genoval.validation.comparison import check_level, check_margins
 from genoval.validation.heldout.folds import Fold, cross_validation_folds, holdout_folds
 from genoval.validation.heldout.run import check_comparable, heldout_tables
+from genoval.validation.heldout.shared_errors import SHARED_ERRORS
+from genoval.validation.splits import kept_trait_notes
 
 
 def holdout(
@@ -21,6 +23,7 @@ def holdout(
     time: str | None = None,
     cutoff: Cutoffs | None = None,
     fraction: float | None = None,
+    remove_traits: Traits | None = None,
     by: str | None = None,
     repeats: int = 1,
     level: float = 0.95,
@@ -38,6 +41,7 @@ def holdout(
     remove: the records to hold out: a mask, or a rule as in `validate`.
     time, cutoff: instead, a column of dates or numbers, and one or more values from which on to hold out.
     fraction: instead, a share of the records, held out at random. An individual's records stay together.
+    remove_traits: only these traits' values are held out. The same records' other traits help to predict them.
     by: with `fraction`, a column of families or groups to hold out whole.
     repeats: with `fraction`, how many random splits.
     dispersion_margin: how far the slope of phenotypes on predictions may be from 1 without mattering.
@@ -45,6 +49,7 @@ def holdout(
     executor: any `concurrent.futures` executor, to run the models and splits on.
     """
     options = {"remove": remove, "time": time, "cutoff": cutoff, "fraction": fraction, "by": by, "repeats": repeats}
+    options |= {"remove_traits": remove_traits}
     return _evaluate(
         all_held(by_name(models), held, variances),
         holdout_folds,
@@ -115,6 +120,8 @@ def _evaluate(
     given = {name: given_variances(name, model, variances) for name, model in stated.items()}
     folds = make_folds(first.frame, **options, seed=seed)
     tables, notes = heldout_tables(frames, given, folds, level, solver, seed, executor)
+    if kept := kept_trait_notes(first.frame, options.get("remove_traits")):
+        notes += [*kept, SHARED_ERRORS]
     formulas = {name: model.formula for name, model in stated.items()}
     made = provenance(
         formula=formulas, **options, level=level, dispersion_margin=margin, seed=seed, scale=scale_of(stated)

@@ -14,6 +14,7 @@ from genoval.cli.options import (
     split_options,
     together,
 )
+from genoval.cli.sums import remove_traits_option
 
 random_options = together(
     click.option("--by", metavar="COLUMN", help="Families or groups to hold out whole, such as sire."),
@@ -24,6 +25,7 @@ random_options = together(
 @click.command()
 @data_options
 @split_options
+@remove_traits_option
 @click.option("--fraction", type=float, help="Hold out this share of the records, at random.")
 @random_options
 @dispersion_margin_option

@@ -20,6 +20,7 @@ from genoval.models.tables import estimate_tables
 from genoval.validation.heldout.folds import Fold
 from genoval.validation.heldout.metrics import Scored, measures
 from genoval.validation.heldout.relatedness import closest_relatives, shared_parents
+from genoval.validation.heldout.shared_errors import SharedErrors
 from genoval.validation.heldout.simulate import as_linear, simulated_parts
 
 
@@ -47,9 +48,11 @@ def run_fold(frame: ModelFrame, fold: Fold, variances: Variances | None, solver:
             f"In the training part of fold {fold.label!r} ({len(training):,} observations): {error} "
             "Or train on more, with a later `cutoff` or a smaller held-out part."
         ) from error
-    predicted, fixed = predicted_parts(predictor, design, fold.heldout)
+    predicted, fixed = predicted_parts(predictor, design, fold.heldout, fold.training)
     drawn, drawn_fixed = (
-        simulated_parts(linear, design, fold.heldout, draws) if draws.size else (np.empty((len(fixed), 0)),) * 2
+        simulated_parts(linear, design, fold.heldout, fold.training, draws)
+        if draws.size
+        else (np.empty((len(fixed), 0)),) * 2
     )
     estimable = training.columns.estimable(design.columns.matrix[fold.heldout])
     predictions = {
@@ -93,17 +96,22 @@ def _in_sample(design: Design, training: Mask, fitted: Floats) -> pd.DataFrame:
     return from_rows("in_sample", rows)
 
 
-def predicted_parts(predictor: Predictor, design: Design, rows: Mask) -> tuple[Floats, Floats]:
+def predicted_parts(
+    predictor: Predictor, design: Design, rows: Mask, training: Mask | None = None
+) -> tuple[Floats, Floats]:
     """The predictions of some of a design's observations, and what the fixed effects alone make of them.
 
     For a threshold trait both are expected category numbers: with two categories, probabilities.
+    Held-out observations come with the `training` ones, and both then include any errors that they share with those.
     """
     fixed = (design.columns.matrix[rows] @ predictor.fixed_effects())[:, 0]
+    if shared := None if training is None else SharedErrors.of(predictor, design, rows, training):
+        fixed += shared.predicted(predictor.system.solution.projected[:, 0])
     incidences = {name: term.incidence[rows] for name, term in design.terms.items()}
     total = fixed + sum(Z @ predictor.system.solution.random(name)[:, 0] for name, Z in incidences.items())
     if (liability := predictor.liability) is None:
         return total, fixed
-    prior, errors = np.array([1 / design.weights[rows]] * 2)
+    prior, errors = np.array([1 / design.weights[rows] - (shared.explained_variance if shared else 0)] * 2)
     for name, Z in incidences.items():
         variances = np.outer(predictor.design.terms[name].relationship.diagonal(), predictor.variances[name].diagonal())
         prior += Z.power(2) @ variances.ravel()

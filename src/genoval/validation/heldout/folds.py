@@ -13,7 +13,7 @@ from genoval.common.errors import InputError, some
 from genoval.common.ids import as_ids
 from genoval.models.frame import ModelFrame
 from genoval.terms.expressions import as_numbers, column, with_dates
-from genoval.validation.splits import check_split, splits_of
+from genoval.validation.splits import check_split, of_traits, splits_of
 
 POOLED = "all"
 
@@ -38,12 +38,12 @@ def dealt(units: Integers, count: int, random: np.random.Generator) -> Integers:
     return folds[units]
 
 
-def sampled(units: Integers, fraction: float, random: np.random.Generator) -> Mask:
-    """Random whole units that come closest to a fraction of the observations: at least one, and never all."""
-    sizes = np.bincount(units)
-    order = random.permutation(len(sizes))
-    last = np.abs(np.cumsum(sizes[order])[:-1] - fraction * len(units)).argmin()
-    return np.isin(units, order[: last + 1])
+def sampled(units: Integers, fraction: float, random: np.random.Generator, rows: Mask) -> Mask:
+    """Random whole units that come closest to a fraction of some observations: at least one, and not all of several."""
+    sizes = np.bincount(units[rows])
+    order = random.permutation(np.flatnonzero(sizes))
+    last = np.abs(np.cumsum(sizes[order])[: max(len(order) - 1, 1)] - fraction * rows.sum()).argmin()
+    return np.isin(units, order[: last + 1]) & rows
 
 
 def holdout_folds(
@@ -55,17 +55,19 @@ def holdout_folds(
     by: str | None,
     repeats: Any,
     seed: int,
+    remove_traits: Any = None,
 ) -> list[Fold]:
     if (fraction is None) == (remove is None and time is None and cutoff is None):
         raise InputError("Say which records to hold out, in one way: `remove`, `time` with `cutoff`, or `fraction`.")
     if fraction is None:
         _refuse_random_options(by, repeats, "`fraction`")
-        splits = splits_of(frame, remove, time, cutoff)
+        splits = splits_of(frame, remove, time, cutoff, remove_traits)
         return _checked(frame, [Fold(split.label, ~split.removed, split.removed) for split in splits])
     if not (isinstance(fraction, Real) and 0 < float(fraction) < 1):
         raise InputError(f"`fraction` is {fraction!r}. Give the share to hold out, between 0 and 1, such as 0.2.")
     units, random = _units(frame, by, 2), np.random.default_rng(seed)
-    masks = [sampled(units, float(fraction), random) for _ in range(_count(repeats, "`repeats`", 1))]
+    rows = of_traits(frame, remove_traits)
+    masks = [sampled(units, float(fraction), random, rows) for _ in range(_count(repeats, "`repeats`", 1))]
     return _checked(frame, [Fold(str(number), ~mask, mask) for number, mask in enumerate(masks, 1)])
 
 

@@ -168,6 +168,8 @@ def _skill(
     selections = {POOLED: numbers >= 0} | {fold.label: numbers == n for n, fold in enumerate(folds)}
     metrics, differences = [], []
     for trait, trait_name in enumerate(design.traits):
+        if trait not in trait_of:
+            continue
         is_doubtful = trait_name in simulation.without_variance
         for name in [*dict.fromkeys(baselines.values()), *models]:
             for label, chosen in selections.items():

@@ -7,6 +7,7 @@ from genoval.common.arrays import Floats, Mask
 from genoval.linalg.dense_blocks import spans
 from genoval.models.design import Design
 from genoval.models.predictor import Predictor
+from genoval.validation.heldout.shared_errors import SharedErrors
 
 # A simulated liability keeps at least this share of residual variance.
 LEAST_RESIDUAL_SHARE = 0.1
@@ -61,14 +62,16 @@ def density_at(prevalence: Floats | float) -> Floats:
     return np.exp(-(ndtri(prevalence) ** 2) / 2) / np.sqrt(2 * np.pi)
 
 
-def simulated_parts(predictor: Predictor, design: Design, rows: Mask, draws: Floats) -> tuple[Floats, Floats]:
+def simulated_parts(
+    predictor: Predictor, design: Design, rows: Mask, training: Mask, draws: Floats
+) -> tuple[Floats, Floats]:
     """As `predicted_parts`, had the training observations been each column of `draws`."""
     X, incidences = design.columns.matrix[rows], {name: term.incidence[rows] for name, term in design.terms.items()}
-    totals, fixed = [], []
+    totals, fixed, shared = [], [], SharedErrors.of(predictor, design, rows, training)
     for block in np.array_split(draws, -(-draws.shape[1] // predictor.columns_per_block), axis=1):
         moved, changes = _after_reml_step(predictor, block)
         solution = predictor.system.solve(moved)
-        fixed.append(X @ predictor.fixed_effects(solution))
+        fixed.append(X @ predictor.fixed_effects(solution) + (shared.predicted(solution.projected) if shared else 0))
         totals.append(fixed[-1] + sum(Z @ (solution.random(n) + changes[n]) for n, Z in incidences.items()))
     return np.hstack(totals), np.hstack(fixed)
 
