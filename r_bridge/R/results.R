@@ -34,21 +34,24 @@ NULL
 MAIN_TABLES <- c(fit = "breeding_values", validation = "statistics", prediction = "metrics", check = "overlap")
 EXTRA_TABLES <- c("comparison", "plan", "problems", "likelihoods", "likelihood_ratios")
 MOST_ROWS_SHOWN <- 60
-LABELS <- c("model", "cutoff", "trait", "effect", "fold", "interval")
+LABELS <- c("model", "cutoff", "trait", "effect", "fold", "environment", "interval")
 
 #' @rdname gv_result
 #' @export
 as.data.frame.gv_result <- function(x, row.names = NULL, optional = FALSE, ..., table = NULL) {
   tables <- result_tables(x)
-  table <- table %||% intersect(c(MAIN_TABLES[attr(x, "kind")], names(tables)), names(tables))[1]
+  table <- table %||% intersect(c(main_table(x), names(tables)), names(tables))[1]
   tables[[table]] %||% stop_input("This result has no table '", table, "'. It has: ", toString(names(tables)), ".")
 }
+
+# Where there are environments, the ranking within them comes first: a new one has no other metric.
+main_table <- function(x) if (is.null(x[["environments"]])) MAIN_TABLES[attr(x, "kind")] else "environments"
 
 pooled <- function(table) if ("all" %in% table[["fold"]]) table[table$fold == "all", ] else table
 
 # The tables that stand for a result on the screen, without the columns that say nothing.
 headline <- function(x) {
-  wanted <- if (inherits(x, "gv_fit")) c("variances", "heritability") else c(MAIN_TABLES[attr(x, "kind")], EXTRA_TABLES)
+  wanted <- if (inherits(x, "gv_fit")) c("variances", "heritability") else c(main_table(x), EXTRA_TABLES)
   tables <- result_tables(x)
   shown <- if (any(wanted %in% names(tables))) tables[intersect(wanted, names(tables))] else tables[1]
   lapply(lapply(shown, pooled), function(table) {
@@ -108,6 +111,7 @@ row_labels <- function(table, last = NULL) {
 # The main table of estimates, and the column that says what each is.
 estimates <- function(x) {
   table <- if (inherits(x, "gv_fit")) x[["fixed_effects"]] else pooled(as.data.frame(x))
+  if (identical(table, x[["environments"]])) table$metric <- "correlation"
   what <- intersect(c("coefficient", "statistic", "metric"), names(table))
   if (!length(what) || is.null(table[["estimate"]])) stop_input("This result has no estimates. See as.data.frame().")
   list(table = table, what = what[1])

@@ -61,6 +61,10 @@ gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, 
 #' @param by A column of families or groups, each of which is held out whole.
 #' @param repeats How many random splits or deals.
 #' @param folds How many folds to deal at random; or the name of a column, or a label for each record.
+#'   Stated folds may divide an individual's records.
+#' @param scheme For trials in several environments: `"CV1"` holds out lines, `"CV2"` a line's records in some
+#'   environments, `"CV0"` each environment in turn, and `"CV00"` lines in an environment, with neither in training.
+#' @param environment The column of environments. The data frame `environments` then has the correlation within each.
 #' @return A list of data frames, among them `metrics`, `comparison`, `predictions` and
 #'   `relatedness`. See [gv_result] for its methods.
 #' @examples
@@ -76,6 +80,7 @@ gv_holdout <- function(models, remove, time, cutoff, fraction, by, repeats, leve
 
 #' @rdname gv_holdout
 #' @export
-gv_cv <- function(models, folds, by, repeats, time, cutoff, level, variances, held, solver, seed, dispersion_margin) {
+gv_cv <- function(models, folds, by, repeats, time, cutoff, level, variances, held, solver, seed, dispersion_margin,
+                  scheme, environment) {
   call_with_rules("cross_validate", models, supplied(except = COLUMN_OPTIONS))
 }

@@ -34,7 +34,9 @@ gv_cv(
   held,
   solver,
   seed,
-  dispersion_margin
+  dispersion_margin,
+  scheme,
+  environment
 )
 }
 \arguments{
@@ -67,7 +69,13 @@ estimated: \code{c(residual = 1)}, or some rows of a table like \code{fit$varian
 
 \item{remove_traits}{Only these traits' values are removed from those records, and the others kept.}
 
-\item{folds}{How many folds to deal at random; or the name of a column, or a label for each record.}
+\item{folds}{How many folds to deal at random; or the name of a column, or a label for each record.
+Stated folds may divide an individual's records.}
+
+\item{scheme}{For trials in several environments: \code{"CV1"} holds out lines, \code{"CV2"} a line's records in some
+environments, \code{"CV0"} each environment in turn, and \code{"CV00"} lines in an environment, with neither in training.}
+
+\item{environment}{The column of environments. The data frame \code{environments} then has the correlation within each.}
 }
 \value{
 A list of data frames, among them \code{metrics}, \code{comparison}, \code{predictions} and

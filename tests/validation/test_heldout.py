@@ -104,8 +104,9 @@ def test_families_and_repeated_records_stay_together(model, records):
     result = gv.cross_validate(repeated, folds=3.0, by="sire", repeats=2)
     assert (result.predictions.groupby("id")["fold"].nunique() == 2).all()
     assert not result.relatedness["shared_sires"].any() and not result.folds["individuals_in_both"].any()
-    with pytest.raises(gv.InputError, match="divides the records of 300 individuals"):
-        gv.cross_validate(repeated, folds=np.repeat([1, 2], len(records)))
+    given = {"genetic": 1, "permanent": 1, "residual": 1}
+    divided = gv.cross_validate(repeated, folds=np.repeat([1, 2], len(records)), variances=given)
+    assert (divided.folds["individuals_in_both"] == 300).all() and "divided-individuals" in divided.note_codes
 
 
 def test_forward_in_time_with_two_traits_on_an_executor(model, records):

@@ -18,3 +18,16 @@ test_that("folds are a count, a column or labels", {
   on.exit(dev.off())
   expect_invisible(plot(by_column))
 })
+
+test_that("a new environment's ranking is judged", {
+  trial <- rbind(transform(records, site = "north"), transform(records, site = "south", y = y + x + 5))
+  result <- gv_cv(gv_model(y ~ site, trial, bare(G)), scheme = "CV0", environment = site, variances = given)
+  north <- predict(gv_fit(y ~ 1, records, bare(G), variances = given), ids = records$id)
+  expect_equal(coef(result)[["south:correlation"]], cor(north, records$y + records$x), tolerance = 1e-6)
+  expect_identical(rownames(confint(result)), names(coef(result)))
+  expect_output(print(result), "south")
+  pdf(NULL)
+  on.exit(dev.off())
+  expect_invisible(plot(result))
+  refuses(gv_cv(fit, scheme = "CV2"), "column of environments")
+})

@@ -10,8 +10,15 @@ from genoval.api.options import Cutoffs, Folds, GivenVariances, Rule, Solver, Tr
 from genoval.api.results import Result, provenance
 from genoval.common.findings import merged_notes
 from genoval.validation.comparison import check_level, check_margins
-from genoval.validation.heldout.folds import Fold, cross_validation_folds, holdout_folds
+from genoval.validation.heldout.folds import Fold, holdout_folds
 from genoval.validation.heldout.run import check_comparable, heldout_tables
+from genoval.validation.heldout.schemes import (
+    NEW_ENVIRONMENTS,
+    Scheme,
+    check_predicts_new_environments,
+    environments_of,
+    scheme_folds,
+)
 from genoval.validation.heldout.shared_errors import SHARED_ERRORS
 from genoval.validation.splits import kept_trait_notes
 
@@ -67,6 +74,8 @@ def cross_validate(
     models: Models,
     *,
     folds: Folds = 5,
+    scheme: Scheme | None = None,
+    environment: str | None = None,
     by: str | None = None,
     repeats: int = 1,
     time: str | None = None,
@@ -81,16 +90,28 @@ def cross_validate(
 ) -> Result:
     """Predict each fold from the others. The rest is as in `holdout`.
 
-    folds: how many to deal at random; or a column's name, or a label for each record, to state them.
-    by: a column of families or groups, each of which is dealt whole. An individual's records always are.
+    folds: how many to deal at random; or a column's name, or a label for each record, to state them. Stated
+        folds may divide an individual's records.
+    scheme: for trials in several environments. CV1 holds out lines, CV2 a line's records in some environments,
+        CV0 each environment in turn, and CV00 lines in an environment, with neither in training.
+    environment: the column of environments. The table `environments` then has the correlation within each.
+    by: a column of families or groups, each of which is dealt whole. An individual's records are, but in CV2.
     repeats: how often to deal.
     time: a column of dates or numbers, to go forward: each period is predicted from those before it.
     cutoff: where those periods start. By default up to `folds` follow the first, of like size.
     """
-    options = {"folds": folds, "by": by, "repeats": repeats, "time": time, "cutoff": cutoff}
+    options = {
+        "scheme": scheme,
+        "environment": environment,
+        "folds": folds,
+        "by": by,
+        "repeats": repeats,
+        "time": time,
+        "cutoff": cutoff,
+    }
     return _evaluate(
         all_held(by_name(models), held, variances),
-        cross_validation_folds,
+        scheme_folds,
         level,
         dispersion_margin,
         variances,
@@ -119,7 +140,12 @@ def _evaluate(
     check_comparable(frames)
     given = {name: given_variances(name, model, variances) for name, model in stated.items()}
     folds = make_folds(first.frame, **options, seed=seed)
-    tables, notes = heldout_tables(frames, given, folds, level, solver, seed, executor)
+    scheme, column = options.get("scheme"), options.get("environment")
+    environments = None if column is None else environments_of(first.frame, column)
+    if environments is not None and scheme in NEW_ENVIRONMENTS and variances is None:
+        for name, frame in frames.items():
+            check_predicts_new_environments(name, frame, environments)
+    tables, notes = heldout_tables(frames, given, folds, level, solver, seed, executor, environments, scheme)
     if kept := kept_trait_notes(first.frame, options.get("remove_traits")):
         notes += [*kept, SHARED_ERRORS]
     formulas = {name: model.formula for name, model in stated.items()}

@@ -39,6 +39,12 @@ def holdout(**options: Any) -> None:
 @click.command()
 @data_options
 @click.option("--folds", metavar="N|COLUMN", help="How many folds to deal, or a column that states them.")
+@click.option(
+    "--scheme", metavar="NAME", help="CV1: new lines. CV2: missing cells. CV0: new environments. CV00: both new."
+)
+@click.option(
+    "--environment", metavar="COLUMN", help="The environments, for a scheme and for correlations within each."
+)
 @random_options
 @click.option("--time", metavar="COLUMN", help="Go forward: predict each period from those before it.")
 @click.option("--cutoff", multiple=True, help="Where a period starts. It can be repeated.")

@@ -19,6 +19,7 @@ CAUTIONS = {
     "sum": ("Accuracy", "Reliability"),
     "kept-traits": ("Accuracy", "Skill"),
     "divided-individuals": ("Skill",),
+    "other-effects": ("Skill",),
     "not-estimable": ("Skill",),
     "no-evident-variance": ("Skill",),
 }

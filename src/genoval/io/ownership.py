@@ -29,7 +29,7 @@ _TABLES = {
     "validate-predictions": _VALIDATION,
     "demo": _VALIDATION,
     "holdout": _PREDICTION,
-    "cv": _PREDICTION,
+    "cv": f"{_PREDICTION} environments",
     "score": "data scores",
     "compare-fits": "likelihood_ratios likelihoods",
     "crosscheck": "crosscheck data run_times",

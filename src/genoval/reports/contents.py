@@ -8,6 +8,7 @@ from genoval.reports import (
     check,
     crosscheck,
     curves,
+    environments,
     fit_sections,
     likelihoods,
     lr_sections,
@@ -77,8 +78,9 @@ KINDS = {
         "Held-out prediction",
         prediction.subtitle,
         prediction.verdicts,
-        summary=[prediction.metrics, prediction.comparison],
+        summary=[environments.section, prediction.metrics, prediction.comparison],
         sections=[
+            environments.section,
             prediction.metrics,
             prediction.predictions,
             prediction.comparison,

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from genoval.common.findings import Findings
-from genoval.reports import fit_sections, methods, record
+from genoval.reports import environments, fit_sections, methods, record
 from genoval.reports.document import Block, Paragraph, Section, Verdict
 from genoval.reports.figures import MOST_PANELS, figure, forest, histogram, palette, scatter
 from genoval.reports.tables import in_order, tabulate
@@ -28,12 +28,24 @@ from genoval.reports.wording import (
 
 POOLED, BASELINE = "all", "baseline"
 MOST_FOLDS = 12  # in a figure
-NAMES = {"rmse": "RMSE", "auc": "AUC", "brier": "Brier score", "liability_r2": "R² on the liability scale"}
+NAMES = {
+    environments.WITHIN: "correlation within environments",
+    "rmse": "RMSE",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "liability_r2": "R² on the liability scale",
+}
 
 
 def subtitle(findings: Findings) -> str:
     count = findings.tables["folds"]["fold"].nunique()
-    return f"{fit_sections.subtitle(findings)} {'One split' if count == 1 else f'{count} splits, pooled'}."
+    splits = "One split" if count == 1 else f"{count} splits" + ", pooled" * _has_phenotypes(findings)
+    return f"{fit_sections.subtitle(findings)} {environments.title(findings)}{splits}."
+
+
+def _has_phenotypes(findings: Findings) -> bool:
+    """Whether any could be predicted."""
+    return bool(findings.tables["predictions"]["estimable"].any())
 
 
 def _pooled(findings: Findings, metric: str) -> pd.DataFrame:
@@ -52,6 +64,10 @@ def _lines(rows: pd.DataFrame, what: str) -> list[str]:
 
 
 def verdicts(findings: Findings) -> list[Verdict]:
+    is_within = "environments" in findings.tables
+    if is_within and not _has_phenotypes(findings):
+        found = [environments.skill(findings, None), *environments.comparisons(findings), _kin(findings)]
+        return [verdict for verdict in found if verdict is not None]
     if "comparison" not in findings.tables:
         advice = (
             "Every held-out record has a fixed level that training lacks. Drop that term or make it "
@@ -61,7 +77,10 @@ def verdicts(findings: Findings) -> list[Verdict]:
     frame = findings.tables["comparison"].rename(columns={"difference": "estimate"})
     errors = frame[frame["statistic"] == "rmse"]
     is_baseline = errors["against"].str.startswith(BASELINE)
-    found = [_skill(findings, errors[is_baseline]), _spread(findings), *_better(errors[~is_baseline]), _kin(findings)]
+    skill, better = _skill(findings, errors[is_baseline]), _better(errors[~is_baseline])
+    if is_within:
+        skill, better = environments.skill(findings, skill), environments.comparisons(findings)
+    found = [skill, _spread(findings), *better, _kin(findings)]
     return [verdict for verdict in found if verdict is not None]
 
 
@@ -116,15 +135,30 @@ def _better(differences: pd.DataFrame) -> list[Verdict]:
 
 def _kin(findings: Findings) -> Verdict | None:
     frame = findings.tables["relatedness"]
+    if environments.scheme_of(findings) in ("CV2", "CV0"):
+        return _own_records(findings)
     if "closest_mean" not in frame:
         return None
     means = frame.groupby("model")["closest_mean"].mean().dropna()
     headline = f"A held-out individual's closest relative in training has a mean relationship of {extent(means)}."
     details = ["Expect less skill for individuals whose recorded relatives are more distant."]
+    if means.max() > 1 and not findings.tables["folds"]["individuals_in_both"].any():
+        details.insert(0, "Inbred lines are related to themselves by about 2.")
+    if findings.tables["folds"]["individuals_in_both"].any():
+        details.insert(0, "An individual that has records in both parts counts as its own closest relative.")
     if "sires" in frame and frame["sires"].sum():
         share = percent(round(frame["shared_sires"].sum() / frame["sires"].sum(), 2))
         details.insert(0, f"Of the held-out sires, {share} have progeny in training too.")
     return Verdict("Relatedness", headline, details)
+
+
+def _own_records(findings: Findings) -> Verdict:
+    held_out = findings.tables["predictions"].drop_duplicates(["model", "fold", "id"])
+    share = findings.tables["folds"]["individuals_in_both"].sum() / len(held_out)
+    who = "All the held-out lines" if share == 1 else f"Of the held-out lines, {percent(np.floor(100 * share) / 100)}"
+    other = "CV1" if environments.scheme_of(findings) == "CV2" else "CV00"
+    details = [f"So this does not show the skill for lines without any record. {other} does."]
+    return Verdict("Relatedness", f"{who} have records of their own in training, from other environments.", details)
 
 
 def _named(metrics: pd.Series) -> pd.Series:
@@ -136,6 +170,9 @@ def _named(metrics: pd.Series) -> pd.Series:
 
 
 def metrics(findings: Findings) -> Section:
+    if "environments" in findings.tables and not _has_phenotypes(findings):
+        text = "No held-out phenotype has all its fixed effects in training, so there is no RMSE or slope."
+        return Section("Held-out skill", [Paragraph(text)], shows=["metrics"])
     frame = findings.tables["metrics"]
     pooled = frame[(frame["fold"] == POOLED) & (frame["metric"] != "adjusted_rmse")]
     groups = [*varying(pooled, ["trait"]), "metric"]
@@ -149,7 +186,10 @@ def metrics(findings: Findings) -> Section:
     caption = (
         f"With {percent(level_of(findings))} intervals. The baseline is the fixed effects alone. "
         "Adjusted metrics take the fixed effects out of both the phenotype and its prediction."
-    )
+    ) + " All environments are pooled here." * ("environments" in findings.tables)
+    is_baseline = pooled["model"].str.startswith(BASELINE) & (pooled["metric"] == "correlation")
+    if (pooled["estimate"][is_baseline] < 0).any() and frame["fold"].nunique() > 1:
+        caption += " The baseline's correlation and slope are negative because a high fold leaves a low training mean."
     blocks: list[Block] = [tabulate(table, caption, groups=groups, most=150)]
     drawn = frame[frame["fold"].isin(frame["fold"].unique()[: MOST_FOLDS + 1])].dropna(subset="estimate")
     drawn = drawn[drawn["metric"].isin(["rmse", "adjusted_correlation", "auc"])]
@@ -185,7 +225,9 @@ def predictions(findings: Findings) -> Section:
 def comparison(findings: Findings) -> Section | None:
     if (frame := findings.tables.get("comparison")) is None:
         return None
-    frame = frame[frame["statistic"].isin(["rmse", "correlation", "adjusted_correlation", "auc", "brier"])]
+    frame = frame[
+        frame["statistic"].isin(["rmse", "correlation", "adjusted_correlation", environments.WITHIN, "auc", "brier"])
+    ]
     groups = [*varying(frame, ["trait"]), "model", "against"]
     shown = frame.assign(metric=_named(frame["statistic"]))[[*groups, "metric", "difference", "lower", "upper"]]
     caption = "The model minus what it is set against, on the same records. The table comparison has every metric."
@@ -200,7 +242,7 @@ def relatedness(findings: Findings) -> Section:
             f"{shared:,.0f} of {total:,.0f}" for shared, total in zip(kin[f"shared_{role}"], kin[role], strict=True)
         ]
         shown = shown.assign(**{f"shared_{role}": texts})
-    if "closest_mean" in kin:
+    if "closest_mean" in kin and environments.scheme_of(findings) not in ("CV2", "CV0"):  # there it is the line itself
         limits = [span(row.closest_least, row.closest_most, 2) for row in kin.itertuples()]
         shown = shown.assign(closest_relative=[number(value, 2) for value in kin["closest_mean"]], range=limits)
     sizes = counts.drop(columns=[name for name in ("model", "fold") if name not in groups])
@@ -208,10 +250,14 @@ def relatedness(findings: Findings) -> Section:
         tabulate(sizes.rename(columns={"heldout_records": "held-out_records"}), groups=groups, most=30)
     ]
     if shown.shape[1] > len(groups):
-        caption = (
-            "Held-out parents that have progeny in training too, and the mean and range of each held-out "
-            "individual's largest relationship with one in training. A parent or full sib is about 0.5."
-        )
+        captions = {
+            "shared_sires"
+            if "sires" in kin
+            else "shared_dams": "Shared parents are held-out individuals' parents that have progeny in training too.",
+            "closest_relative": "The closest relative is the mean of each held-out individual's largest relationship "
+            "with one in training. A parent or full sib is about 0.5, or 1 among inbred lines.",
+        }
+        caption = " ".join(text for name, text in captions.items() if name in shown)
         blocks.append(tabulate(shown, caption, groups=groups, most=30))
     return Section("The two parts, and how related they are", blocks, shows=["folds", "relatedness"])
 
@@ -243,7 +289,8 @@ def method(findings: Findings) -> Section:
     sentences = [
         "Each held-out part was predicted from its training part alone, apart from anything that the notes "
         "say was given.",
-        "The baseline is weighted least squares on the fixed effects.",
+        *environments.method_sentences(findings),
+        *["The baseline is weighted least squares on the fixed effects."] * _has_phenotypes(findings),
         f"Each {percent(level_of(findings))} interval is for what these predictions would score on new records of "
         "these individuals. Its width comes from records simulated for them, given all the data.",
     ]

@@ -17,6 +17,7 @@ from genoval.models.frame import ModelFrame
 from genoval.models.predictand import Predictand, by_environment, named_combinations, predictands
 from genoval.models.predictor import Predictor
 from genoval.models.tables import estimate_tables
+from genoval.terms.specification import RESIDUAL, named
 from genoval.validation.heldout.folds import Fold
 from genoval.validation.heldout.metrics import Scored, measures
 from genoval.validation.heldout.relatedness import closest_relatives, shared_parents
@@ -81,10 +82,19 @@ def run_fold(frame: ModelFrame, fold: Fold, variances: Variances | None, solver:
         "relatedness": pd.DataFrame([closest | shared_parents(parents, fold.training, fold.heldout)]),
         "in_sample": _in_sample(design, fold.training, predicted_parts(predictor, design, fold.training)[0]),
     } | estimate_tables(predictor, frame.categories)
+    if predictor.estimation is not None and len(design.specification.residual_classes) > 1:
+        tables["variances"] = _without_absent_classes(tables["variances"], training)
     simple = baseline(training, design.fixed[fold.heldout], training.y[:, None])
     return FoldRun(
         np.column_stack([predicted, drawn]), np.column_stack([fixed, drawn_fixed]), simple, estimable, tables
     )
+
+
+def _without_absent_classes(variances: pd.DataFrame, training: Design) -> pd.DataFrame:
+    """A new environment's residual variance has no estimate, and no prediction needs one."""
+    classes = enumerate(training.specification.residual_classes)
+    absent = [named(RESIDUAL, within) for number, within in classes if number not in training.residual_class]
+    return variances[~variances["component"].isin(absent)]
 
 
 def _in_sample(design: Design, training: Mask, fitted: Floats) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The folds that the arguments of `holdout` and `cross_validate` describe."""
 
 import heapq
+import re
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -62,13 +63,13 @@ def holdout_folds(
     if fraction is None:
         _refuse_random_options(by, repeats, "`fraction`")
         splits = splits_of(frame, remove, time, cutoff, remove_traits)
-        return _checked(frame, [Fold(split.label, ~split.removed, split.removed) for split in splits])
+        return checked(frame, [Fold(split.label, ~split.removed, split.removed) for split in splits])
     if not (isinstance(fraction, Real) and 0 < float(fraction) < 1):
         raise InputError(f"`fraction` is {fraction!r}. Give the share to hold out, between 0 and 1, such as 0.2.")
     units, random = _units(frame, by, 2), np.random.default_rng(seed)
     rows = of_traits(frame, remove_traits)
-    masks = [sampled(units, float(fraction), random, rows) for _ in range(_count(repeats, "`repeats`", 1))]
-    return _checked(frame, [Fold(str(number), ~mask, mask) for number, mask in enumerate(masks, 1)])
+    masks = [sampled(units, float(fraction), random, rows) for _ in range(whole_number(repeats, "`repeats`", 1))]
+    return checked(frame, [Fold(str(number), ~mask, mask) for number, mask in enumerate(masks, 1)])
 
 
 def cross_validation_folds(
@@ -79,17 +80,17 @@ def cross_validation_folds(
         _refuse_random_options(by, repeats, "a number of `folds` and no `time`")
         if time is None or not is_count:
             raise InputError("To go forward in time, give the column `time`, and a number of `folds` or `cutoff`.")
-        cutoff = _even_cutoffs(frame, time, _count(folds, "`folds`", 1)) if cutoff is None else cutoff
-        return _checked(frame, [Fold(s.label, ~s.removed, s.cohort) for s in splits_of(frame, None, time, cutoff)])
+        cutoff = _even_cutoffs(frame, time, whole_number(folds, "`folds`", 1)) if cutoff is None else cutoff
+        return checked(frame, [Fold(s.label, ~s.removed, s.cohort) for s in splits_of(frame, None, time, cutoff)])
     if not is_count:
         _refuse_random_options(by, repeats, "a number of `folds`")
-        return _checked(frame, _given_folds(frame, folds))
-    count, repeats = _count(folds, "`folds`", 2), _count(repeats, "`repeats`", 1)
+        return checked(frame, _given_folds(frame, folds))
+    count, repeats = whole_number(folds, "`folds`", 2), whole_number(repeats, "`repeats`", 1)
     units, random, found = _units(frame, by, count), np.random.default_rng(seed), []
     for repeat in range(1, repeats + 1):
         numbers, prefix = dealt(units, count, random), f"{repeat}-" * (repeats > 1)
         found += [Fold(f"{prefix}{n + 1}", numbers != n, numbers == n) for n in range(count)]
-    return _checked(frame, found)
+    return checked(frame, found)
 
 
 def _units(frame: ModelFrame, by: str | None, fewest: int) -> Integers:
@@ -128,9 +129,12 @@ def _given_folds(frame: ModelFrame, folds: Any) -> list[Fold]:
         raise InputError(f"{what} gives no fold for {some(ids[labels.isna()].unique())}. Fill it in.")
     if POOLED in labels:
         raise InputError(f"{what} has the label {POOLED!r}, which is kept for the pooled folds. Rename it.")
-    _check_together(ids, pd.factorize(labels)[0], what)
-    ordered = sorted(labels.unique(), key=lambda label: (len(label), label))
-    return [Fold(label, np.asarray(labels != label), np.asarray(labels == label)) for label in ordered]
+    return [Fold(label, np.asarray(labels != label), np.asarray(labels == label)) for label in in_natural_order(labels)]
+
+
+def in_natural_order(labels: pd.Index) -> list[str]:
+    """Numbers by size, and words by the alphabet."""
+    return sorted(labels.unique(), key=lambda label: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label))
 
 
 def _check_together(ids: pd.Index, groups: Integers, what: str) -> None:
@@ -138,8 +142,7 @@ def _check_together(ids: pd.Index, groups: Integers, what: str) -> None:
     if len(divided := counts.index[counts > 1]):
         raise InputError(
             f"{what} divides the records of {len(divided)} individuals ({some(divided)}), so they would be "
-            "predicted from themselves. Give each individual one label. If that is meant, use `time`, or "
-            "`holdout` with `remove`."
+            "predicted from themselves. Give each individual one label. If that is meant, state it as `folds`."
         )
 
 
@@ -156,7 +159,7 @@ def _even_cutoffs(frame: ModelFrame, time: str, count: int) -> list[Any]:
     return values.iloc[first[1:]].tolist()
 
 
-def _count(value: Any, name: str, least: int) -> int:
+def whole_number(value: Any, name: str, least: int) -> int:
     """R's whole numbers arrive as doubles."""
     if not (isinstance(value, Real) and float(value).is_integer() and float(value) >= least):
         raise InputError(f"{name} is {value!r}. Give a whole number, at least {least}.")
@@ -168,7 +171,7 @@ def _refuse_random_options(by: str | None, repeats: Any, needed: str) -> None:
         raise InputError(f"`by` and `repeats` are for random splits, which need {needed}. Leave them out.")
 
 
-def _checked(frame: ModelFrame, folds: list[Fold]) -> list[Fold]:
+def checked(frame: ModelFrame, folds: list[Fold]) -> list[Fold]:
     for fold in folds:
         check_split(frame, ~fold.training, f"Fold {fold.label}")
         if not fold.heldout.any():

@@ -11,6 +11,7 @@ from scipy.special import expit, logit, stdtrit
 from genoval.common.arrays import Floats, Integers, Mask
 from genoval.validation.heldout.simulate import density_at
 
+WITHIN = "within_correlation"
 FEWEST_RECORDS = 4
 FEWEST_DRAWS = 20
 # Predictions that vary less than this, relative to the observations, are rounding or a zero variance.
@@ -124,16 +125,16 @@ def metric_rows(found: dict[str, Measure], level: float, may_lack_skill: bool) -
         with np.errstate(divide="ignore", invalid="ignore"):
             stable = measure.scale.forth(measure.values)
         lower, upper = measure.scale.back(stable[0] + _error(stable, measure.unit, level)[1] * np.array([-1, 1]))
-        if may_lack_skill and name in ("adjusted_correlation", "adjusted_slope"):
+        if may_lack_skill and name in ("adjusted_correlation", "adjusted_slope", WITHIN):
             lower, upper = np.minimum(lower, 0), np.maximum(upper, 0)
         note = measure.why_undefined or ("There is too little variation for an interval." if np.isnan(lower) else "")
         rows.append({"metric": name, "estimate": measure.values[0], "lower": lower, "upper": upper, "note": note})
     return rows
 
 
-def difference_rows(pair: Sequence[Scored], level: float, may_lack_skill: bool) -> list[dict[str, object]]:
+def difference_rows(pair: Sequence[dict[str, Measure]], level: float, may_lack_skill: bool) -> list[dict[str, object]]:
     """The first minus the second, on the same rows and the same draws, for the metrics that both have."""
-    first, second = map(measures, pair)
+    first, second = pair
     rows: list[dict[str, object]] = []
     for name in (name for name in first if name in second):
         difference = first[name].values - second[name].values

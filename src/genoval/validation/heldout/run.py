@@ -22,8 +22,10 @@ from genoval.validation.comparison import agreement, draw_count, reference_model
 from genoval.validation.heldout.evidence_of_variance import has_genetic_variance
 from genoval.validation.heldout.fold import FoldRun, run_fold
 from genoval.validation.heldout.folds import POOLED, Fold
-from genoval.validation.heldout.metrics import Scored, difference_rows, measures, metric_rows
+from genoval.validation.heldout.metrics import WITHIN, Scored, difference_rows, measures, metric_rows
+from genoval.validation.heldout.schemes import NEW_ENVIRONMENTS
 from genoval.validation.heldout.simulate import as_linear, is_binary, new_records, simulated_observations
+from genoval.validation.heldout.within import Ranking, other_effects, rankings
 
 BASELINE = "baseline"
 # Student's quantile allows for a width estimated from so few.
@@ -61,7 +63,10 @@ def heldout_tables(
     solver: str,
     seed: int,
     executor: Executor | None,
+    environments: pd.Categorical | None = None,
+    scheme: str | None = None,
 ) -> tuple[Tables, list[Note]]:
+    """`environments` has that of each observation, for correlations within them."""
     design = next(iter(models.values())).design
     held = sum(int(fold.heldout.sum()) for fold in folds) * (6 * len(models) + 5) + len(folds) * len(design)
     require_memory(8.0 * held * _draw_count(design), f"Predicting {len(folds)} folds", "Use fewer repeats or folds.")
@@ -77,15 +82,23 @@ def heldout_tables(
         done = iter(run_tasks("Folds", run_fold, tasks, executor))
         runs = {name: [next(done) for _ in folds] for name in models}
 
-        parts = _skill(models, runs, folds, simulation, level)
+        parts = _skill(models, runs, folds, simulation, level, environments)
     for name, model in models.items():
         parts.append(labelled(model_tables(model), model=name))
         for key in runs[name][0].tables:
             frames = {(name, fold.label): run.tables[key] for fold, run in zip(folds, runs[name], strict=True)}
             parts.append({key: pd.concat(frames, names=["model", "fold"]).reset_index(["model", "fold"])})
     tables = stacked(parts)
+    if environments is not None:
+        held_out = np.concatenate([environments[fold.heldout] for fold in folds] * len(models))
+        tables |= stacked([{"predictions": tables["predictions"].assign(environment=held_out)}])
     tables |= stacked(_agreements(tables["predictions"]))
-    notes = merged_notes({name: _notes(model, runs[name], given[name]) for name, model in models.items()})
+    notes = merged_notes(
+        {
+            name: _notes(model, runs[name], given[name]) + _split_notes(model, runs[name], environments, scheme)
+            for name, model in models.items()
+        }
+    )
     for trait in simulation.without_variance:
         text = f"The records of {trait} do not show that it has any genetic variance, so its intervals reach no skill."
         notes.append(Note(text, "no-evident-variance"))
@@ -141,6 +154,7 @@ def _skill(
     folds: list[Fold],
     simulation: Simulation,
     level: float,
+    environments: pd.Categorical | None,
 ) -> list[Tables]:
     """The metrics of each fold and of all together, and the paired differences of the latter."""
     design = next(iter(models.values())).design
@@ -163,40 +177,62 @@ def _skill(
         columns = slice(None) if is_replicated else slice(1)
         parts = predicted[name][:, columns], fixed[name][:, columns] if name in fixed else None
         everything = Scored(replicated if is_replicated else renewed, *parts, numbers, is_binary(design, trait))
-        return everything.within(chosen & (trait_of == trait) & estimable[name])
+        return everything.within(chosen & (trait_of == trait))
+
+    def ranked(name: str, trait: int, *, is_replicated: bool = False) -> dict[str, Ranking]:
+        assert environments is not None
+        own = scored(name, trait, numbers >= 0, is_replicated=is_replicated)
+        return rankings(models[name].design, rows[trait_of == trait], environments, own)
 
     selections = {POOLED: numbers >= 0} | {fold.label: numbers == n for n, fold in enumerate(folds)}
-    metrics, differences = [], []
+    metrics, differences, within = [], [], []
     for trait, trait_name in enumerate(design.traits):
         if trait not in trait_of:
             continue
         is_doubtful = trait_name in simulation.without_variance
         for name in [*dict.fromkeys(baselines.values()), *models]:
             for label, chosen in selections.items():
-                own = scored(name, trait, chosen)
+                own = scored(name, trait, chosen & estimable[name])
                 keys = {"model": name, "trait": trait_name, "fold": label}
                 metrics += [
                     keys | row | {"n": len(own.observed)}
                     for row in metric_rows(measures(own), level, is_doubtful and name in models)
                 ]
+        for name in models if environments is not None else ():
+            for label, (correlation, count) in ranked(name, trait).items():
+                (row,) = metric_rows({WITHIN: correlation}, level, is_doubtful)
+                del row["metric"]
+                within.append({"model": name, "trait": trait_name, "environment": label, "n": count} | row)
         for against, name in [*((label, name) for name, label in baselines.items()), *combinations(models, 2)]:
             pair = [
-                scored(own, trait, estimable[name] & estimable[against], is_replicated=against in models)
+                measures(scored(own, trait, estimable[name] & estimable[against], is_replicated=against in models))
                 for own in (name, against)
             ]
+            if environments is not None and against in models:
+                for found, model in zip(pair, (name, against), strict=True):
+                    found[WITHIN] = ranked(model, trait, is_replicated=True)[POOLED].correlation
             keys = {"model": name, "against": against, "trait": trait_name}
             # A threshold model's draws go through its linear twin, and cannot tell the two apart.
             blind = against in models and models[name].design.is_threshold != models[against].design.is_threshold
             unknown = dict.fromkeys(("se", "lower", "upper") if blind else (), np.nan)
             differences += [keys | row | unknown for row in difference_rows(pair, level, is_doubtful)]
-    return [{"metrics": pd.DataFrame(metrics), "comparison": pd.DataFrame(differences)}]
+    return [
+        {
+            "metrics": pd.DataFrame(metrics),
+            "comparison": pd.DataFrame(differences),
+            "environments": pd.DataFrame(within),
+        }
+    ]
 
 
 def _agreements(predictions: pd.DataFrame) -> list[Tables]:
-    """Of the held-out breeding values. An individual that is held out several times has their mean."""
-    parts = []
+    """Of the held-out breeding values. An individual that is held out several times has their mean.
+
+    Where there are environments, it has a value in each.
+    """
+    parts, keys = [], [name for name in ("id", "environment") if name in predictions]
     for trait, rows in predictions.groupby("trait", sort=False):
-        values = rows.pivot_table("breeding_value", "id", "model", sort=False).dropna()
+        values = rows.pivot_table("breeding_value", keys, "model", sort=False).dropna()
         for against, name in combinations(values.columns, 2):
             table = pd.DataFrame([agreement(values[name].to_numpy(), values[against].to_numpy())])
             parts.append(labelled({"agreement": table}, model=name, against=against, trait=trait))
@@ -205,7 +241,6 @@ def _agreements(predictions: pd.DataFrame) -> list[Tables]:
 
 def _notes(model: ModelFrame, runs: list[FoldRun], given: Variances | None) -> list[Note]:
     notes = []
-    counts = pd.concat([run.tables["folds"] for run in runs]).sum(numeric_only=True)
     if any(relationship.kind == "matrix" for relationship in model.relationships.values()):
         notes.append(
             Note(
@@ -216,24 +251,6 @@ def _notes(model: ModelFrame, runs: list[FoldRun], given: Variances | None) -> l
         )
     if given is not None:
         notes.append(Note("The variances were given, and not learned from the training part.", "given-variances"))
-    if counts["not_estimable"]:
-        notes.append(
-            Note(
-                f"{counts['not_estimable']} of the {counts['heldout_records']} held-out records have a fixed "
-                "level that their training part lacks. Their phenotypes are not estimable and count in no "
-                "metric; their breeding values are given. To judge them, drop that term or make it random, or "
-                "use `validate`.",
-                "not-estimable",
-            )
-        )
-    if counts["individuals_in_both"]:
-        notes.append(
-            Note(
-                "Some held-out individuals have other records in the training part, so the metrics overstate "
-                "the skill for individuals without records.",
-                "divided-individuals",
-            )
-        )
     variances = pd.concat([run.tables["variances"] for run in runs])
     zeros = variances[variances["at_boundary"]].value_counts(["component", "trait", "with_trait"])
     for effect in (effect for term in model.specification.covariances.values() for effect in term.effects):
@@ -252,4 +269,42 @@ def _notes(model: ModelFrame, runs: list[FoldRun], given: Variances | None) -> l
                 "liability",
             )
         )
+    return notes
+
+
+def _split_notes(
+    model: ModelFrame, runs: list[FoldRun], environments: pd.Categorical | None, scheme: str | None
+) -> list[Note]:
+    notes = []
+    counts = pd.concat([run.tables["folds"] for run in runs]).sum(numeric_only=True)
+    if counts["not_estimable"] and scheme in NEW_ENVIRONMENTS:
+        text = (
+            "The training part has no fixed effect for a new environment, so its phenotypes are not predicted and "
+            "count in no RMSE or slope. The ranking within it needs none."
+        )
+        notes.append(Note(text, "new-environment"))
+    elif counts["not_estimable"]:
+        text = (
+            f"{counts['not_estimable']} of the {counts['heldout_records']} held-out records have a fixed level that "
+            "their training part lacks. Their phenotypes are not estimable and count in no metric"
+        )
+        if environments is None:
+            text += (
+                "; their breeding values are given. To judge them, drop that term or make it random, or use `validate`."
+            )
+        else:
+            text += " but the correlations within environments."
+        notes.append(Note(text, "not-estimable"))
+    if counts["individuals_in_both"] and scheme is None:
+        text = (
+            "Some held-out individuals have other records in the training part, so the metrics overstate "
+            "the skill for individuals without records."
+        )
+        notes.append(Note(text, "divided-individuals"))
+    if environments is not None and (others := other_effects(model.design, environments)):
+        text = (
+            f"Predictions include the random effects {some(others)}, so the correlations are not those of the genetic "
+            "values alone. Make such a term fixed to take it out of both sides."
+        )
+        notes.append(Note(text, "other-effects"))
     return notes
