@@ -103,7 +103,7 @@ def test_an_index_of_direct_and_maternal_effects_has_an_accuracy_only_where_reco
     result = gv.validate(model, remove=YOUNG, index=weights, variances=given(model))
     runs = (wide(model, rows, "effect") for rows in (model.records, model.records.query(f"not {YOUNG}")))
     check_against(result, "index", *(own["genetic"] + own["maternal"] / 2 for own in runs))
-    assert "Only 0 focal individuals have a removed record for y's maternal" in row(result, "accuracy")["note"]
+    assert "Only 0 focal individuals have a removed record for y's maternal" in verdicts(result)[0]
     later = gv.validate(model, remove="generation >= 2", focal="generation == 2", index=weights, variances=given(model))
     assert np.isfinite(row(later, "accuracy")[NUMBERS].astype(float)).all()
 

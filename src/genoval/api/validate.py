@@ -134,7 +134,7 @@ def validate(
     )
 
 
-def _what_is_validated(fitted: Fit, effects: list[str], sums: Sums) -> list[Note]:
+def _what_is_validated(fitted: Fit, effects: Sequence[str | None], sums: Sums) -> list[Note]:
     """With the fit's notes, but for those about sums that are not validated here."""
     frame, unused = fitted.model.frame, ("sum", "total") if sums.over else ("sum",)
     notes = [note for note, code in zip(fitted.notes, fitted.note_codes, strict=True) if code not in unused]

@@ -150,7 +150,7 @@ def sum_notes(frame: ModelFrame, combinations: list[Combination], sums: Sums) ->
             names = [_in_words(design, part, sums) for part in own.parts]
             text = f"The index is {written(dict(zip(names, sums.index.values(), strict=True)))}."
         else:
-            text = f"Results for {own.name} are for the sum of {_in_words(design, own.parts[0], sums)}."
+            text = f"The effect {own.name!r} is the sum of {_in_words(design, own.parts[0], sums)}."
         notes.append(Note(text, "sum"))
         for part in (part for part in own.parts if part.covariate):
             x = _covariate(frame, part.covariate).to_numpy()[design.record[design.of_trait(part.value.trait)]]
@@ -166,7 +166,9 @@ def sum_notes(frame: ModelFrame, combinations: list[Combination], sums: Sums) ->
 def _in_words(design: Design, part: Summand, sums: Sums) -> str:
     value = part.value
     is_usual = value.name == named_combinations(design)[0].name and len(design.traits) > 1
-    name = value.trait if is_usual else f"{value.trait}'s {value.name} {'value' if value.is_total else 'effect'}"
+    name = (
+        value.trait if is_usual else f"{value.trait}'s {value.name} {'genetic value' if value.is_total else 'effect'}"
+    )
     if not part.covariate:
         return name
     points = sums.over[part.covariate]

@@ -53,7 +53,7 @@ def recalibration(focal: Focal, predictions: Floats) -> Recalibration | str:
     if not p.any():
         return "The predictions do not vary among the focal individuals."
     T, entering = _regressors(focal, p)
-    W = sum(own.matrix @ columns for own, columns in zip(focal.exposures, entering, strict=True))
+    W = np.sum([own.matrix @ columns for own, columns in zip(focal.exposures, entering, strict=True)], axis=0)
     solution = whole.system.solve(W)
     information = W.T @ solution.projected
     most = np.einsum("ij,ij->j", W, whole.design.residual.precision(whole.variances.residual) @ W)

@@ -64,11 +64,6 @@ class Focal:
         )
 
     @property
-    def exposure(self) -> sparse.csr_array:
-        """Observations × individuals: how much of each one's value the removed records carry. Not for an index."""
-        return self.exposures[0].matrix
-
-    @property
     def draws(self) -> Draws:
         assert self.drawn is not None
         return self.drawn
