@@ -31,10 +31,12 @@
 #' @name gv_result
 NULL
 
-MAIN_TABLES <- c(fit = "breeding_values", validation = "statistics", prediction = "metrics", check = "overlap")
-EXTRA_TABLES <- c("comparison", "plan", "problems", "likelihoods", "likelihood_ratios")
+MAIN_TABLES <- c(fit = "breeding_values", validation = "statistics", prediction = "metrics", check = "overlap",
+                 proofs = "proof_regressions")
+EXTRA_TABLES <- c("comparison", "plan", "problems", "likelihoods", "likelihood_ratios", "gains", "trend_slopes",
+                  "proof_regressions")
 MOST_ROWS_SHOWN <- 60
-LABELS <- c("model", "cutoff", "trait", "effect", "fold", "environment", "interval")
+LABELS <- c("model", "cutoff", "trait", "effect", "fold", "environment", "interval", "proof", "among", "predictor")
 
 #' @rdname gv_result
 #' @export

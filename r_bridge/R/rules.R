@@ -1,7 +1,7 @@
 # Arguments that R evaluates among the columns of the records and the pedigree.
 
 RULES <- c("remove", "focal", "base")
-COLUMN_OPTIONS <- c("time", "by", "cluster", "environment")
+COLUMN_OPTIONS <- c("time", "by", "cluster", "environment", "trend")
 
 # Call one of the validations with the wrapper's arguments. Its rules become masks or ids, and keep their text.
 call_with_rules <- function(name, models, arguments, frame = parent.frame()) {

@@ -21,6 +21,10 @@
 #'   progeny, all of them removed.
 #' @param base Ids or a rule for the individuals whose mean is zero in both runs.
 #' @param by A column, for statistics within each of its subgroups too.
+#' @param trend A column of years or dates, in the records or the pedigree, for the genetic trend in both runs.
+#' @param top One or more fractions, such as 0.1, for what selecting those focal individuals would have gained.
+#' @param proofs For focal parents: whether to add their progeny deviations and deregressed proofs, and regress
+#'   those on the partial predictions and the parent average.
 #' @param effect The random effects to validate, such as `"maternal"`.
 #' @param focal_variance What reliability is relative to: `"data"`, `"relationship"`,
 #'   `"inbreeding"`, a number, or a named list of those by trait.
@@ -42,7 +46,7 @@
 #' @export
 gv_validate <- function(models, remove, time, cutoff, focal, progeny, base, by, effect, focal_variance,
                         interval, level, cluster, resamples, variances, held, solver, seed,
-                        bias_margin, dispersion_margin, remove_traits, index, over) {
+                        bias_margin, dispersion_margin, remove_traits, index, over, trend, top, proofs) {
   call_with_rules("validate", models, supplied(except = c(RULES, COLUMN_OPTIONS)))
 }
 

@@ -27,7 +27,10 @@ gv_validate(
   dispersion_margin,
   remove_traits,
   index,
-  over
+  over,
+  trend,
+  top,
+  proofs
 )
 }
 \arguments{
@@ -81,6 +84,13 @@ their sum have the trait \code{index}.}
 
 \item{over}{A random regression's covariate and the values to sum its curve over, such as
 \code{list(dim = 5:305)}; or weights named by value, \code{list(dim = c("280" = 1, "60" = -1))}.}
+
+\item{trend}{A column of years or dates, in the records or the pedigree, for the genetic trend in both runs.}
+
+\item{top}{One or more fractions, such as 0.1, for what selecting those focal individuals would have gained.}
+
+\item{proofs}{For focal parents: whether to add their progeny deviations and deregressed proofs, and regress
+those on the partial predictions and the parent average.}
 }
 \value{
 A list of data frames, of which \code{statistics} is the main one. See

@@ -15,6 +15,7 @@ from .api.heldout import holdout as holdout
 from .api.likelihoods import compare_fits as compare_fits
 from .api.model import Model as Model
 from .api.predictions import validate_predictions as validate_predictions
+from .api.proofs import validate_proofs as validate_proofs
 from .api.validate import validate as validate
 from .common.errors import GenovalError as GenovalError
 from .common.errors import InputError as InputError

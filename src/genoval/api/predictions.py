@@ -85,7 +85,7 @@ def validate_predictions(
     sets = _sets(whole, partial, list(named))
     frames = [model_of(item).frame for item in named.values()]
     runs = {
-        name: outside.same_traits(_read(pair, column, effect), trait, frames[0].design.traits if frames else ())
+        name: outside.same_traits(read_runs(pair, column, effect), trait, frames[0].design.traits if frames else ())
         for name, pair in sets.items()
     }
     runs = outside.in_one_order(runs, bool(named))
@@ -161,7 +161,7 @@ def _sets(whole: Any, partial: Any, models: list[str]) -> dict[str, tuple[Run, R
     return {str(name): (whole[name], partial[name]) for name in whole}
 
 
-def _read(pair: tuple[Run, Run], column: Any, effect: str | None) -> list[Predictions]:
+def read_runs(pair: tuple[Run, Run], column: Any, effect: str | None) -> list[Predictions]:
     columns = [str(name) for name in listed(column)]
     sources = [own.breeding_values if isinstance(own, Fit) else own for own in pair]
     return [

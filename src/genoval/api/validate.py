@@ -31,6 +31,7 @@ from genoval.models.sums import stated_combinations, sum_notes
 from genoval.terms.sums import Sums
 from genoval.validation.lr.evidence import Evidence
 from genoval.validation.lr.focal import Focal
+from genoval.validation.lr.programme import ProgrammeOptions
 from genoval.validation.lr.question import FocalOptions, Question
 from genoval.validation.lr.run import Source, lr_tables
 from genoval.validation.lr.runs import Runs
@@ -49,6 +50,9 @@ def validate(
     progeny: int | None = None,
     base: Individuals | None = None,
     by: str | None = None,
+    trend: str | None = None,
+    top: float | Sequence[float] | None = None,
+    proofs: bool = False,
     effect: str | Sequence[str] | None = None,
     index: Index | None = None,
     over: Over | None = None,
@@ -76,6 +80,9 @@ def validate(
     progeny: instead of `focal`, the parents with at least this many recorded progeny, all of them removed.
     base: individuals whose mean is taken as zero in both runs, for the bias.
     by: a column, for statistics within each of its subgroups too.
+    trend: a column of years or dates, in the records or the pedigree, for the genetic trend in both runs.
+    top: one or more fractions, such as 0.1, for what selecting those focal individuals would have gained.
+    proofs: for focal parents: their progeny deviations and deregressed proofs, regressed on the partial predictions.
     effect: the random effects to validate, such as "maternal". By default the total of an individual's
         related effects.
     index: weights of traits or effects, such as {"y1": 1, "y2": -2.5}. Their sum is validated too, as the trait index.
@@ -106,13 +113,16 @@ def validate(
         for split in next(iter(splits.values()))
     }
 
+    programme = ProgrammeOptions(trend, top, proofs)
+    additions = {name: programme.addition(model.frame, level) for name, model in stated.items()}
+
     fits = fit_all(named, variances, solver, level, executor)
     sources: dict[tuple[str, str], Source] = {
         (name, split.label): partial(_evidence, fitted, split.removed, questions[split.label], seed)
         for name, fitted in fits.items()
         for split in splits[name]
     }
-    parts, notes = lr_tables(sources, paired(fits), options, executor)
+    parts, notes = lr_tables(sources, paired(fits), options, executor, additions)
     made = provenance(
         formula={name: model.formula for name, model in stated.items()},
         weights=first.weights,
@@ -124,6 +134,9 @@ def validate(
         effect=effect,
         **sums.described,
         **vars(asked),
+        trend=trend,
+        top=top,
+        proofs=proofs or None,
         **options.described,
         solver=None if solver == "auto" else solver,
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from genoval.cli import blupf90, check, crosscheck, data, evaluate, heldout, likelihoods, predictions, score
+from genoval.cli import blupf90, check, crosscheck, data, evaluate, heldout, likelihoods, predictions, proofs, score
 from genoval.common.errors import GenovalError, explaining_lost_tasks
 
 COMMANDS = [
@@ -23,6 +23,7 @@ COMMANDS = [
     check.check,
     crosscheck.crosscheck,
     predictions.validate_predictions,
+    proofs.validate_proofs,
     blupf90.validationf90,
     data.grm,
     data.simulate,

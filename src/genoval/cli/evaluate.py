@@ -16,6 +16,7 @@ from genoval.cli.options import (
     output_options,
     split_options,
 )
+from genoval.cli.proofs import programme_options
 from genoval.cli.score import fit_and_keep, keeping_options
 from genoval.cli.sums import remove_traits_option, sum_options
 
@@ -39,6 +40,7 @@ from genoval.cli.sums import remove_traits_option, sum_options
 @click.option("--effect", metavar="NAME", multiple=True, help="The random effect to validate, such as maternal.")
 @sum_options
 @click.option("--focal-variance", metavar="CHOICE", help="data, relationship, inbreeding or a number.")
+@programme_options
 @interval_options
 @click.option("--cluster", metavar="COLUMN", help="Families, which the bootstrap resamples whole.")
 @fit_options

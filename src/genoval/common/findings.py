@@ -9,6 +9,8 @@ import pandas as pd
 CAUTIONS = {
     "absorbed-shift": ("Bias",),
     "shared-base": ("Bias",),
+    "proofs-share-base": ("Slope",),
+    "unrelated-proofs": ("Slope",),
     "mixed-focal": ("Accuracy", "Bias", "Dispersion"),
     "departs-from-model": ("Bias", "Dispersion"),
     "no-permanent-effect": ("Accuracy", "Dispersion", "Heritability"),

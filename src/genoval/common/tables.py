@@ -30,6 +30,16 @@ COLUMNS = {
     "subgroups": f"subgroup {_STATISTICS}",
     "comparison": "against trait effect statistic difference se lower upper cutoff",
     "agreement": "against trait effect rank_correlation top_count top_overlap cutoff",
+    "trend": "trait effect run period time individuals estimate se lower upper note cutoff",
+    "trend_slopes": "trait effect run per estimate se lower upper note cutoff",
+    "gains": "trait effect top end selected n_focal promised realised se lower upper p_value note cutoff",
+    "proofs": (
+        "trait effect id whole partial parent_average reliability_whole reliability_partial progeny "
+        "effective_progeny progeny_deviation deviation_weight deregressed deregressed_weight cutoff"
+    ),
+    "proof_regressions": (
+        "trait effect proof among predictor statistic estimate se lower upper expected p_value n_used note cutoff"
+    ),
     "metrics": "trait fold metric estimate lower upper note n",
     "environments": "trait environment estimate lower upper note n",
     "predictions": "fold trait id environment record observed prediction fixed breeding_value estimable",

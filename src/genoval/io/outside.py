@@ -77,7 +77,7 @@ def _of_trait(option: Any, trait: str, name: str) -> Any:
     return option[trait]
 
 
-def _positive(option: Any, trait: str, name: str, default: float = np.nan) -> float:
+def positive(option: Any, trait: str, name: str, default: float = np.nan) -> float:
     if option is None:
         return default
     given = _of_trait(option, trait, name)
@@ -114,8 +114,8 @@ def alone(runs: list[Predictions], asked: FocalOptions, effect: str | None, gene
     """The user states what a model would tell."""
     found, base = [], None if asked.base is None else _ids(asked.base, "base")
     for trait in runs[0].traits:
-        variance = _positive(genetic_variance, trait, "genetic_variance")
-        among_focal = _positive(asked.focal_variance, trait, "focal_variance", variance)
+        variance = positive(genetic_variance, trait, "genetic_variance")
+        among_focal = positive(asked.focal_variance, trait, "focal_variance", variance)
         question = Question(effect, trait, _ids(_of_trait(asked.focal, trait, "focal"), "focal"), among_focal, base)
         question = question.divided(asked.by, asked.cluster)
         found.append(_evidence(runs, effect or "genetic", question, variance, partial(float, variance)))
@@ -202,7 +202,7 @@ def with_phenotypes(evidence: list[Evidence], phenotypes: Any, heritability: Any
         values, ids = _of_trait(found, trait, "phenotypes")["prediction"], own.question.ids
         if not ids.isin(values.index).any():
             locate(ids, values.index, "the focal group", "`phenotypes`")
-        if not (share := _positive(heritability, trait, "heritability", own.sample.heritability)) > 0:
+        if not (share := positive(heritability, trait, "heritability", own.sample.heritability)) > 0:
             raise InputError(
                 "Predictivity from `phenotypes` needs their `heritability`. Give it, or 1 for the correlation."
             )

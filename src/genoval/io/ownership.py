@@ -25,7 +25,8 @@ _VALIDATION = f"{_FIT} breeding_values comparison statistics subgroups"
 _PREDICTION = f"{_FIT} comparison folds in_sample metrics predictions relatedness"
 _TABLES = {
     "fit": f"{_FIT} breeding_values random_effects",
-    "validate": _VALIDATION,
+    "validate": f"{_VALIDATION} gains proof_regressions proofs trend trend_slopes",
+    "validate-proofs": "proof_regressions proofs",
     "validate-predictions": _VALIDATION,
     "demo": _VALIDATION,
     "holdout": _PREDICTION,

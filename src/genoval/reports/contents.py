@@ -15,6 +15,8 @@ from genoval.reports import (
     lr_verdicts,
     methods,
     prediction,
+    programme,
+    proofs,
     record,
 )
 from genoval.reports.document import Document, Section, Table, Verdict
@@ -32,6 +34,11 @@ class Kind:
     summary: Sequence[Builder] = ()  # for a console, which shows only their tables
     sections: Sequence[Builder] = ()  # for a report; the other tables, the data and the notes follow
     closing: Sequence[Builder] = ()  # after those, before the provenance
+
+
+def _validation_verdicts(findings: Findings) -> list[Verdict]:
+    """Cautions, which have no topic, come last."""
+    return sorted(lr_verdicts.verdicts(findings) + programme.verdicts(findings), key=lambda own: not own.topic)
 
 
 KINDS = {
@@ -90,6 +97,14 @@ KINDS = {
         ],
         closing=[prediction.method, prediction.reproduction],
     ),
+    "proofs": Kind(
+        "Validation by later proofs",
+        proofs.subtitle,
+        proofs.verdicts,
+        summary=[proofs.regressions],
+        sections=[proofs.regressions, proofs.parents],
+        closing=[record.reproduction("validate_proofs", "whole, partial")],
+    ),
     "score": Kind(
         "Scores of new individuals",
         lambda findings: fit_sections.subject(findings.tables["scores"]),
@@ -99,13 +114,17 @@ KINDS = {
     "validation": Kind(
         "Validation of predictions",
         lr_sections.subtitle,
-        lr_verdicts.verdicts,
-        summary=[lr_sections.statistics, lr_sections.comparison],
+        _validation_verdicts,
+        summary=[lr_sections.statistics, lr_sections.comparison, programme.gains, proofs.regressions],
         sections=[
             lr_sections.statistics,
             lr_sections.intervals,
             lr_sections.over_time,
             lr_sections.predictions,
+            proofs.regressions,
+            proofs.parents,
+            programme.gains,
+            programme.trend,
             lr_sections.comparison,
             fit_sections.agreement,
             lr_sections.subgroups,

@@ -62,7 +62,9 @@ def subtitle(findings: Findings) -> str:
     elif isinstance(rule := options.get("remove"), str) and not record.UNRECORDED.fullmatch(rule):
         split = f", predicted without the {lost} where {rule}"
     effects = [] if set(table["effect"]) <= {"genetic", "total"} else [f"Effects: {joined(table['effect'].unique())}."]
-    return " ".join([subject(table), *effects, f"{focal} focal individuals{split}."])
+    whom = "focal parents, judged on their progeny" if "progeny" in options else "focal individuals"
+    split = split.replace(",", " and", 1) if "progeny" in options else split
+    return " ".join([subject(table), *effects, f"{focal} {whom}{split}."])
 
 
 def statistics(findings: Findings) -> Section:
@@ -121,6 +123,10 @@ def _in_full(findings: Findings, rows: pd.DataFrame) -> Table:
     )
     if counts.nunique() > 1 and rows.loc[rows["statistic"] == "predictivity", "estimate"].notna().any():
         caption.append(f"Predictivity rests on the {counts[True]} focal individuals with a removed record.")
+    if (rows.loc[rows["statistic"] == "reliability", "estimate"] < 0).any():
+        caption.append(
+            "A reliability can be estimated below 0, but the true one cannot be, so its interval starts there."
+        )
     caption += independence_cautions(findings, rows)
     return tabulate(pd.DataFrame(cells), " ".join(caption + _reasons(rows)), groups=groups, most=600)
 
@@ -249,8 +255,8 @@ def predictions(findings: Findings) -> Section | None:
     is_binned = any(len(rows) > MOST_DOTS for _, rows in groups)
     caption = (
         f"{'Darker squares hold more focal individuals' if is_binned else 'Each dot is a focal individual'}. "
-        "The solid line is the regression of whole on partial. Without bias or inflation it lies near the "
-        "dashed line of equality."
+        "The solid line is the regression of whole on partial. Without bias or inflation, only chance "
+        "parts it from the dashed line of equality."
     )
     drawn = figure("predictions", panels, caption, len(groups))
     return Section("Whole against partial predictions", [drawn], shows=["breeding_values"])

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from genoval.common.arrays import Floats
+from genoval.validation.lr.draws import Draws
 from genoval.validation.lr.focal import Focal
 from genoval.validation.lr.intervals import Interval, Test, against_draws
 from genoval.validation.lr.moments import centred
@@ -36,6 +37,10 @@ class Recalibration(NamedTuple):
     coefficients: Floats  # β̂
     covariance: Floats
     used: int
+
+    def drawn(self, draws: Draws) -> Floats:
+        """β̂ in each draw from the model."""
+        return self.covariance @ sum(own.T @ draws.scores[:, :, place] for place, own in enumerate(self.columns))
 
 
 def recalibration(focal: Focal, predictions: Floats) -> Recalibration | str:
@@ -72,7 +77,7 @@ def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
     """Or the reason why there is none."""
     if isinstance(found := recalibration(focal, predictions), str):
         return found
-    entering, J, coefficients, covariance, count = found
+    _, J, coefficients, covariance, count = found
     p = centred(predictions) / predictions.std()
     gain = p @ J / len(p)  # what a unit of each β adds to the covariance of p with the true values
     own, draws, variance = focal.sample(), focal.draws, focal.variance_given_data
@@ -87,8 +92,7 @@ def accuracy(focal: Focal, predictions: Floats, level: float) -> Accuracy | str:
     limits = np.quantile(drawn, [0.5 - level / 2, 0.5 + level / 2]).clip(-1, 1)
 
     updated = own.partial[:, None] + draws.whole - draws.partial
-    scores = sum(columns.T @ draws.scores[:, :, place] for place, columns in enumerate(entering))
-    expected = p @ updated / len(p) + gain @ covariance @ scores
+    expected = p @ updated / len(p) + gain @ found.drawn(draws)
     test = against_draws(estimate, expected / np.sqrt(focal.variances_after(updated)))
     chance = ndtri(0.5 + level / 2) * np.sqrt(drawn.var() + 1 / (count - 1))
     return Accuracy(

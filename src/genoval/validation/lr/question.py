@@ -25,6 +25,7 @@ from genoval.validation.lr.statistics import FEWEST_FOCAL
 from genoval.validation.splits import Split
 
 FOCAL_VARIANCES = ("data", "relationship", "inbreeding")
+MOST_OTHER_PARENTS = 0.1  # the share that corrections of the pedigree may explain
 MOST_ENVIRONMENTS = 30  # that are validated one by one unasked
 
 
@@ -86,10 +87,25 @@ def losing_all_records(carriers: sparse.csr_array, removed: Mask, of_traits: Mas
     return (lost > 0) & (kept == 0)
 
 
+def check_parents(frame: ModelFrame) -> None:
+    """Records may number their sires apart from the pedigree, and then those numbers belong to other animals."""
+    records, is_animal_model = frame.records, any(own.role == "additive" for own in frame.specification.effects)
+    for role in records.parents.keys() & set(records.individuals) if is_animal_model else ():
+        both = {"records": records.parents[role], "pedigree": records.individuals[role].reindex(records.ids).to_numpy()}
+        known = pd.DataFrame(both).set_axis(records.ids).dropna()
+        if len(other := known[known["records"] != known["pedigree"]]) > MOST_OTHER_PARENTS * len(known):
+            raise InputError(
+                f"In {len(other):,} of {len(known):,} records the {role} is not the pedigree's: {other.index[0]!r} has "
+                f"{other.iat[0, 0]!r} in the records and {other.iat[0, 1]!r} in the pedigree. So it is not clear whose "
+                "progeny they are. Rename or drop that column of the records, and the pedigree will decide."
+            )
+
+
 def proven_parents(frame: ModelFrame, split: Split, fewest: int) -> pd.Index:
     """Parents with at least `fewest` recorded progeny after the split, and none before it."""
     if not frame.records.parents:
         raise InputError("Validating through progeny needs a pedigree, or sire and dam columns in the records.")
+    check_parents(frame)
     found = []
     for own in (parents[frame.design.record] for parents in frame.records.parents.values()):
         counts = pd.Series(frame.ids[split.cohort]).groupby(own[split.cohort].to_numpy()).nunique()

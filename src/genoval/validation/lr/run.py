@@ -21,6 +21,7 @@ from genoval.validation.lr.statistics import FEWEST_FOCAL, Sample
 from genoval.validation.lr.table import IntervalOptions, statistics_table
 
 Source = Callable[[], list[Evidence]]
+Addition = Callable[[Evidence], tuple[Tables, list[Note]]]  # further tables about one piece of evidence
 FOCAL_VARIANCE_WORDS = {
     "data": "as expected given all the records, which allows for selection",
     "relationship": "taken from their relationships (mean diagonal less mean element); selection makes it too large",
@@ -44,8 +45,12 @@ def lr_tables(
     paired: dict[str, Predictor],
     options: IntervalOptions,
     executor: Executor | None = None,
+    additions: dict[str, Addition] | None = None,
 ) -> tuple[list[Tables], list[Note]]:
-    """`sources` are by model and cut-off. `paired` has the whole fits, if all have the same observations."""
+    """`sources` are by model and cut-off, and `additions` by model.
+
+    `paired` has the whole fits, if all have the same observations.
+    """
     names, cutoffs = (list(dict.fromkeys(keys)) for keys in zip(*sources, strict=True))
     reference, draws, notes = None, None, []
     if len(paired) > 1:
@@ -63,7 +68,7 @@ def lr_tables(
             "differences have no paired intervals."
         )
         notes.append(Note(text, "unpaired"))
-    tasks = [(source, options, draws) for source in sources.values()]
+    tasks = [(source, options, draws, (additions or {}).get(name)) for (name, _), source in sources.items()]
     found, parts = dict(zip(sources, run_tasks("Partial runs", _answer, tasks, executor), strict=True)), []
     for cutoff in cutoffs:
         tables = [labelled(found[name, cutoff][0], model=name) for name in names]
@@ -76,7 +81,9 @@ def lr_tables(
     return parts, merged_notes({name: [n for at in cutoffs for n in found[name, at][1]] for name in names}) + notes
 
 
-def _answer(source: Source, options: IntervalOptions, draws: Floats | None) -> tuple[Tables, list[Note], list[Answer]]:
+def _answer(
+    source: Source, options: IntervalOptions, draws: Floats | None, addition: Addition | None
+) -> tuple[Tables, list[Note], list[Answer]]:
     evidence, parts, notes, answers = source(), [], [], []
     drawn = [None] * len(evidence) if draws is None else drawn_samples(evidence, draws)
     for own, simulated in zip(evidence, drawn, strict=True):
@@ -87,6 +94,10 @@ def _answer(source: Source, options: IntervalOptions, draws: Floats | None) -> t
                 small.append(name)
             else:
                 tables.append({"subgroups": statistics_table(own.within(rows), options).assign(subgroup=name)})
+        if addition is not None:
+            added, remarks = addition(own)
+            tables.append(added)
+            notes += remarks
         parts += [labelled(part, **keys) for part in [*tables, {"breeding_values": own.table}]]
         notes += [*own.model.runs.notes, *own.model.notes] if own.model else []
         if own.sample.focal_variance > 0:
