@@ -17,6 +17,7 @@ def rows(individuals=5_000, markers=50_000):
     data = simulated(individuals=individuals, markers=markers)
     job = ["genoval", "validate", "--phenotypes", data / "phenotypes.csv", "--genotypes", data / "genotypes.bed"]
     job += ["--formula", FORMULA, "--remove", "generation == 4", "--interval", "calibrated", "--interval", "exact"]
+    job += ["--focal-variance", "relationship"]  # as the peers have it
     seconds, memory, _ = best_of(2, *job, "--out", SCRATCH / "main")
     plink = run(
         "plink2", "--bfile", data / "genotypes", "--freq", "--make-rel", "cov", "bin", "--out", SCRATCH / "chain"
