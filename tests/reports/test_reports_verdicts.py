@@ -77,6 +77,7 @@ def test_a_shortfall_of_accuracy_is_named_with_its_causes():
 def test_an_accuracy_that_chance_could_give_is_not_claimed():
     accuracy = verdicts(place(validation(), "accuracy", 0.15, 0.3))[0]
     assert accuracy.startswith("These records do not show") and "as high as 0.45" in accuracy
+    assert "The model itself expects 0.70." in verdicts(place(validation(), "accuracy", 0.15, 0.7))[0]
     contrary = verdicts(place(validation(), "accuracy", -0.6, 0.3))[0]
     assert "run against the predictions" in contrary and "as high as" not in contrary
 
@@ -161,3 +162,8 @@ def test_a_fit_claims_no_validation():
     assert heritability.startswith("Heritability is 0.50. Estimate: 0.50 (0.40 to 0.60).")
     assert "0.70 for the 4 with records and 0.30 for the 4 without" in reliability
     assert "Only a validation tests it." in reliability
+
+
+def test_a_flag_inside_its_interval_is_explained():
+    findings = change(validation(), "statistics", "statistic == 'reliability'", p_value=0.01)
+    assert "sharper than" in " ".join(summary_text(findings).split()) and "sharper" not in summary_text(validation())

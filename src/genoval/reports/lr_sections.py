@@ -127,6 +127,11 @@ def _in_full(findings: Findings, rows: pd.DataFrame) -> Table:
         caption.append(
             "A reliability can be estimated below 0, but the true one cannot be, so its interval starts there."
         )
+    if ((rows["side"] != 0) & rows["expected"].between(rows["lower"], rows["upper"]) & ("p_value" in rows)).any():
+        caption.append(
+            "P tests the model given the partial data, which is sharper than the interval: it can be small though the "
+            "interval holds the expected value."
+        )
     caption += independence_cautions(findings, rows)
     return tabulate(pd.DataFrame(cells), " ".join(caption + _reasons(rows)), groups=groups, most=600)
 

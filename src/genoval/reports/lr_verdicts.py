@@ -140,6 +140,8 @@ def _accuracy(findings: Findings, each: dict[str, pd.DataFrame]) -> Verdict:
         if (highest := unshown["upper"].max()) > 0:
             start = "Where none is shown, it" if len(shown) else "It"
             details.append(f"{start} could still be as high as {number(highest, 2)}.")
+        if len(usual := unshown[unshown["side"] == 0].dropna(subset="expected")):
+            details.append(f"The model itself expects {extent(usual['expected'])}{scope(usual, rows)}.")
     if len(reasons := rows.loc[(rows["trait"] == "index") & rows["estimate"].isna(), "note"]):
         sentences.append(f"These records cannot tell the accuracy of the index. {reasons.iloc[0]}")
     if len(short):
