@@ -268,3 +268,17 @@ def test_r_gives_what_python_does(folder, r_environment):  # noqa: F811
     gv_write(own, "own"); gv_write(given, "given")"""
     assert "$gains" in succeed("Rscript", "-e", code, env=r_environment)
     assert_written_as(*folder)
+
+
+def test_progeny_that_keep_a_correlated_trait_give_no_deviations():
+    animals = families(size=80, sires=8)
+    model = drawn_model("cbind(y, z) ~ sex", animals, ("y", "z"), relationship=additive(animals))
+    options = {
+        "remove": "generation == 3",
+        "focal": animals["sire"][animals["generation"] == 3].unique(),
+        "proofs": True,
+    }
+    fit = model.fit()
+    assert gv.validate(fit, **options).proofs["progeny_deviation"].notna().all()
+    kept = gv.validate(fit, remove_traits=["y"], **options)
+    assert "progeny_deviation" not in kept.proofs and any("share no errors" in note for note in kept.notes)

@@ -85,6 +85,11 @@ class AdjustedPhenotypes:
         genetic = sum(self.focal.scales(self.variances).values())
         return genetic / (genetic + self.noise.mean())
 
+    @property
+    def shares_errors(self) -> bool:
+        """With records that the partial run keeps."""
+        return bool(self._noise[1])
+
     @cached_property
     def why_undefined(self) -> str:
         if self.focal.combination.is_slope:
@@ -92,7 +97,7 @@ class AdjustedPhenotypes:
         if self.recorded.sum() < FEWEST_FOCAL:
             each = " for every part of the index" * (len(self.focal.summands) > 1)
             return f"Too few focal individuals ({self.recorded.sum()}) have a removed record of their own{each}."
-        if self._noise[1]:
+        if self.shares_errors:
             return (
                 "Focal individuals keep records in the partial data, so their adjusted phenotypes share "
                 "errors with the predictions. Remove all of their records, of every trait, to get it."

@@ -53,7 +53,7 @@ class ProgenyDeviations:
         parents = parents[parents.isin(focal.values.ids).any(axis=1) & parents.index.isin(everyone.ids)]
         parents = parents[~parents.index.duplicated()]
         phenotypes = replace(focal.phenotypes, focal=Predictand.of(design, combination, parents.index))
-        if not phenotypes.recorded.any():
+        if not phenotypes.recorded.any() or phenotypes.shares_errors:
             return None
 
         # One row for each pair of a progeny and a focal parent.
@@ -94,7 +94,8 @@ def fitted_proofs(frame: ModelFrame, evidence: Evidence, focal: Focal, level: fl
     if (deviations := ProgenyDeviations.of(frame, focal)) is None:
         text = (
             f"The {evidence.effect} effect on {evidence.question.trait} has no progeny deviations. They need an animal "
-            "model's additive effect on one trait, and removed records of the focal individuals' progeny."
+            "model's additive effect on one trait, and removed records of the focal individuals' progeny that "
+            "share no errors with kept ones."
         )
         notes.append(Note(text, "no-progeny-deviations"))
     else:
