@@ -125,6 +125,15 @@ def test_imported_sires_whose_early_daughters_were_favoured_are_called_inflated(
     assert row(result)["estimate"] == pytest.approx(np.corrcoef(partial, true[is_young])[0, 1], abs=0.1)
 
 
+def test_progeny_are_those_of_the_pedigree_however_the_records_number_their_sires():
+    model, removed, sires, _ = progeny_records()
+    renumbered = gv.Model("y ~ sex", model.records.assign(sire=253 - model.records["sire"] % 240), relationship=A)
+    first, second = (row(gv.validate(m, remove=removed, focal=sires, variances=GIVEN)) for m in (model, renumbered))
+    assert first["estimate"] == pytest.approx(second["estimate"])
+    with pytest.raises(gv.InputError, match="the sire is not the pedigree's"):
+        gv.validate(renumbered, remove=removed, progeny=3)
+
+
 def test_a_permanent_effect_may_have_its_own_numbering():
     model, *_ = first_record_kept()
     renumbered = gv.Model("y ~ sex + (1|cow)", model.records.assign(cow=9000 - model.records["id"]), relationship=A)

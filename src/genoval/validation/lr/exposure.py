@@ -38,9 +38,12 @@ def _carried(frame: ModelFrame, values: Predictand, removed: Mask) -> sparse.csr
     """A record carries its own individual's value or, if that one is not focal, half of each focal parent's."""
     exposure, leading = sparse.csr_array(abs(values.carriers())), values.combination.leading
     is_open = removed & values.design.of_trait(leading.trait) & (np.diff(exposure.indptr) == 0)
-    for parents in frame.records.parents.values() if leading.role == "additive" and is_open.any() else ():
-        rows = np.flatnonzero(is_open)
-        columns = values.ids.get_indexer(parents[values.design.record[rows]])
+    records, rows = frame.records, np.flatnonzero(is_open)
+    for role, named in records.parents.items() if leading.role == "additive" and len(rows) else ():
+        own, pedigree = values.design.record[rows], records.individuals
+        # The records may number their sires apart, or name foster dams. Genes follow the pedigree.
+        parents = pedigree[role].reindex(records.ids[own]) if role in pedigree else named[own]
+        columns = values.ids.get_indexer(parents)
         exposure += sparse.csr_array(
             (np.full((has := columns >= 0).sum(), 0.5), (rows[has], columns[has])), exposure.shape
         )
