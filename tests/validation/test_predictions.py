@@ -14,6 +14,7 @@ from support import ROOT
 import genoval as gv
 from genoval.cli import program
 from genoval.io.genotypes import write_bed
+from genoval.reports import verdicts
 
 NUMBERS = ["estimate", "se", "lower", "upper", "expected"]
 VARIANCES = {"genetic": 0.5, "residual": 0.5}
@@ -116,7 +117,8 @@ def test_our_own_fits_are_predictions_too(study):
 
 
 def test_a_model_that_they_do_not_follow_gives_the_accuracy_alone(study):
-    noisy = study.partial + np.random.default_rng(1).normal(0, study.partial.std(), len(study.partial))
+    # Seed 1 is the population's own, and would repeat its residuals.
+    noisy = study.partial + np.random.default_rng(2).normal(0, study.partial.std(), len(study.partial))
     options = {"model": study.model, "variances": VARIANCES, "focal": "generation == 3"}
     result = gv.validate_predictions(study.whole, noisy, **options)
     assert result.statistics["lower"].notna().tolist() == [False] * 5 + [True]  # but any predictions have an accuracy
@@ -125,6 +127,12 @@ def test_a_model_that_they_do_not_follow_gives_the_accuracy_alone(study):
     assert any("do not closely follow" in note for note in result.notes)
     with pytest.raises(gv.InputError, match="do not closely follow .* the partial ones"):
         gv.validate_predictions(study.whole, noisy, interval="calibrated", **options)
+
+
+def test_predictions_that_saw_the_removed_records_are_doubted(study):
+    leaked = (study.whole + study.values["adjusted_phenotype"].fillna(0)) / 2
+    result = gv.validate_predictions(study.whole, leaked, model=study.model, variances=VARIANCES, focal=study.focal)
+    assert "overstated if the predictions saw the removed records" in verdicts(result)[0]
 
 
 def test_a_fit_laid_out_as_greml_is_extended_through_the_models_relationship(study):

@@ -150,7 +150,13 @@ def _accuracy(findings: Findings, each: dict[str, pd.DataFrame]) -> Verdict:
             "Usual causes: swapped samples, wrong parents, an omitted litter or group effect, or markers that miss the "
             "genes. Run genoval check, and try the missing terms.",
         ]
-    return Verdict("Accuracy", sentences[0], sentences[1:] + details, bool(len(short)), lines)
+    if len(high := shown[shown["side"] > 0]):
+        details += [
+            f"It is higher than the {extent(high['expected'])} that the model expects{scope(high, rows)}.",
+            "It is overstated if the predictions saw the removed records, or if relatives share an environment that "
+            "the model lacks. Check both.",
+        ]
+    return Verdict("Accuracy", sentences[0], sentences[1:] + details, bool(len(short) or len(high)), lines)
 
 
 def _can_stand_in(findings: Findings, predictivity: pd.DataFrame) -> bool:
