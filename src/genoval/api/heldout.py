@@ -57,17 +57,7 @@ def holdout(
     """
     options = {"remove": remove, "time": time, "cutoff": cutoff, "fraction": fraction, "by": by, "repeats": repeats}
     options |= {"remove_traits": remove_traits}
-    return _evaluate(
-        all_held(by_name(models), held, variances),
-        holdout_folds,
-        level,
-        dispersion_margin,
-        variances,
-        solver,
-        seed,
-        executor,
-        options,
-    )
+    return _evaluate(models, holdout_folds, level, dispersion_margin, variances, held, solver, seed, executor, options)
 
 
 def cross_validate(
@@ -109,17 +99,7 @@ def cross_validate(
         "time": time,
         "cutoff": cutoff,
     }
-    return _evaluate(
-        all_held(by_name(models), held, variances),
-        scheme_folds,
-        level,
-        dispersion_margin,
-        variances,
-        solver,
-        seed,
-        executor,
-        options,
-    )
+    return _evaluate(models, scheme_folds, level, dispersion_margin, variances, held, solver, seed, executor, options)
 
 
 def _evaluate(
@@ -128,14 +108,16 @@ def _evaluate(
     level: float,
     margin: float,
     variances: GivenVariances | None,
+    held: GivenVariances | None,
     solver: Solver,
     seed: int,
     executor: Executor | None,
     options: dict[str, Any],
 ) -> Result:
+    named = all_held(by_name(models), held, variances)
     check_level(level)
     check_margins(margin)
-    stated = {name: model_of(item) for name, item in by_name(models).items()}
+    stated = {name: model_of(item) for name, item in named.items()}
     frames, first = {name: model.frame for name, model in stated.items()}, next(iter(stated.values()))
     check_comparable(frames)
     given = {name: given_variances(name, model, variances) for name, model in stated.items()}
