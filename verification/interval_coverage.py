@@ -9,7 +9,6 @@ package of that name, which numba imports.)
 
 import argparse
 import os
-import re
 import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor
@@ -21,6 +20,7 @@ os.environ.update(GENOVAL_PROGRESS="0", GENOVAL_THREADS="1", OPENBLAS_NUM_THREAD
 import numpy as np
 import pandas as pd
 from coverage_scenarios import SCENARIOS
+from pages import markdown, rewrite_tables
 
 from genoval.validation.lr.statistics import STATISTICS
 
@@ -50,12 +50,7 @@ def table(counts, interval):
     wide = wide[[*(s for s in STATISTICS if s in wide), *(s for s in wide if s not in STATISTICS)]].reset_index()
     if interval == "held out":
         wide = wide.T.reset_index().pipe(lambda t: t[1:].set_axis(["metric", *wide["scenario"]], axis=1))
-    lines = [
-        wide.columns.str.replace("_", " "),
-        ["---", *["--:"] * (wide.shape[1] - 1)],
-        *wide.astype(str).values,
-    ]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return markdown(wide.columns.str.replace("_", " "), wide.astype(str).values)
 
 
 def main():
@@ -75,8 +70,7 @@ def main():
         counts = pd.concat([earlier[~earlier["scenario"].isin(counts["scenario"])], counts])
     counts = pd.concat([counts[counts["scenario"] == name] for name in SCENARIOS], ignore_index=True)
     counts.to_csv(COUNTS, index=False)
-    between_marks = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
-    PAGE.write_text(between_marks.sub(lambda m: f"{m[1]}\n{table(counts, m[2])}\n{m[3]}", PAGE.read_text()))
+    rewrite_tables(PAGE, lambda interval: table(counts, interval))
 
 
 if __name__ == "__main__":

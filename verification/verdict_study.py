@@ -19,6 +19,7 @@ os.environ.update(GENOVAL_PROGRESS="0", GENOVAL_THREADS="1", OPENBLAS_NUM_THREAD
 
 import numpy as np
 import pandas as pd
+from pages import markdown, rewrite_tables
 from verdict_scenarios import FALSE_CLAIMS, SCENARIOS
 
 import genoval as gv
@@ -90,8 +91,7 @@ def table(counts, kind):
         columns |= {"True": rows["true"].map("{:z.2f}".format), "Error": rows["error"].map("{:+z.3f}".format)}
         columns |= {"Covered": percent("covered"), "Width": rows["width"].map("{:.2f}".format)}
         columns |= {"Given": percent("given"), "Claimed": percent("claimed")}
-    lines = [list(columns), ["---", *["--:"] * (len(columns) - 1)], *zip(*columns.values(), strict=True)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return markdown(list(columns), zip(*columns.values(), strict=True))
 
 
 def main():
@@ -110,11 +110,7 @@ def main():
                 )
                 counts.to_csv(COUNTS, index=False)
     if not arguments.draws:
-        between_marks, counts = (
-            re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL),
-            pd.read_csv(COUNTS),
-        )
-        PAGE.write_text(between_marks.sub(lambda m: f"{m[1]}\n{table(counts, m[2])}\n{m[3]}", PAGE.read_text()))
+        rewrite_tables(PAGE, lambda kind: table(counts, kind))
 
 
 if __name__ == "__main__":
