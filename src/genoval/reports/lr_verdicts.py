@@ -115,7 +115,7 @@ def _accuracy(findings: Findings, each: dict[str, pd.DataFrame]) -> Verdict:
     """Only the removed records can tell. Reliability believes the model, and never stands in."""
     rows, details = (
         each.get("accuracy"),
-        ["It is the correlation with the true values, as the removed records show it."],
+        ["Accuracy is the correlation with the true values, as the removed records show it."],
     )
     if rows is None or (rows["estimate"].isna().all() and _can_stand_in(findings, each["predictivity"])):
         rows = each["predictivity"].assign(chance_limit=np.where(each["predictivity"]["lower"] > 0, -np.inf, np.inf))
